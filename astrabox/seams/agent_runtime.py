@@ -84,6 +84,13 @@ class ModelSettings:
     api_key: str = field(default="", repr=False)
     context_window: int = 32_000
     max_output_tokens: int = 4096
+    label: str = ""
+    """The name that operators gave it, if it is a stored model."""
+    input_price: float | None = None
+    output_price: float | None = None
+    """Prices are per million tokens. Without them, the vendor's list prices apply."""
+    fallback: "ModelSettings | None" = None
+    """The model that takes over on an outage, a rate limit or a spent quota."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """A thin client for the two chat protocols: OpenAI's, which most servers speak, and Anthropic's."""
 
-from inbox.orchestrator.llm.client import PromptTooLong, complete
+from inbox.orchestrator.llm.client import ContentRefused, PromptTooLong, complete
 from inbox.orchestrator.llm.shapes import (
     Call,
     ChatMessage,
@@ -15,6 +15,7 @@ __all__ = [
     "Call",
     "ChatMessage",
     "Completion",
+    "ContentRefused",
     "Image",
     "Prompt",
     "PromptTooLong",

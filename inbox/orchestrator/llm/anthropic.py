@@ -84,7 +84,7 @@ def read(data: dict[str, Any], into: Completion) -> None:
 
 def _read_block(index: int, block: dict[str, Any], into: Completion) -> None:
     if block["type"] == "text":
-        into.raw_text += block["text"]
+        into.pieces.append(block["text"])
     elif block["type"] == "tool_use":
         arguments = json.dumps(block["input"]) if block.get("input") else ""
         into.extend_call(index, Call(block["id"], block["name"], arguments))
@@ -95,7 +95,7 @@ def _read_block(index: int, block: dict[str, Any], into: Completion) -> None:
 def _read_delta(index: int, delta: dict[str, Any], into: Completion) -> None:
     match delta["type"].removesuffix("_delta"):
         case "text":
-            into.raw_text += delta["text"]
+            into.pieces.append(delta["text"])
         case "input_json":
             into.extend_call(index, Call("", "", delta["partial_json"]))
         case "thinking" | "signature" as name:

@@ -25,7 +25,6 @@ _ADVICE = {
 }
 _CUT_SHORT = {
     "length": "The model used up its output tokens before it answered. Allow it more.",
-    "content_filter": "The model's provider declined to answer.",
 }
 
 
@@ -36,12 +35,19 @@ class PromptTooLong(RuntimeFailure):
         )
 
 
+class ContentRefused(RuntimeFailure):
+    """The vendor's content filter refused the prompt or the answer."""
+
+    def __init__(self, said: str = "") -> None:
+        super().__init__(f"The model's provider declined to answer. {said}".strip(), retry=False)
+
+
 async def complete(
     model: ModelSettings, prompt: Prompt, *, on_progress: Callable[[Completion], None] | None = None
 ) -> Completion:
     """Streams if there is an `on_progress`. A failure never quotes the server, which may quote a key."""
     protocol = _PROTOCOLS[model.provider]
-    completion = Completion()
+    completion = Completion(model=model.label or model.name)
     try:
         async with http.client().stream(
             "POST",
@@ -101,6 +107,8 @@ def _without_error(data: dict[str, Any]) -> dict[str, Any]:
 def _checked(completion: Completion, prompt: Prompt) -> Completion:
     if not completion.finish_reason:
         raise RuntimeFailure("The model's answer broke off.")
+    if completion.finish_reason == "content_filter":
+        raise ContentRefused
     if problem := _CUT_SHORT.get(completion.finish_reason):
         if completion.calls:
             completion.calls.popitem()  # Its arguments are not all there.

@@ -63,7 +63,7 @@ def read(data: dict[str, Any], into: Completion) -> None:
         into.output_tokens = int(usage.get("completion_tokens") or 0)
     for choice in (data.get("choices") or [])[:1]:
         part = choice.get("delta") or choice.get("message") or {}
-        into.raw_text += part.get("content") or part.get("refusal") or ""
+        into.pieces.append(part.get("content") or part.get("refusal") or "")
         into.finish_reason = choice.get("finish_reason") or (
             "stop" if "message" in choice else into.finish_reason
         )

@@ -85,12 +85,25 @@ class Prompt:
 
 @dataclass
 class Completion:
-    raw_text: str = ""
+    pieces: list[str] = field(default_factory=list)
+    """The visible text as it arrived. It only grows, so a reader of progress can keep its place."""
     calls: dict[int, Call] = field(default_factory=dict)
     thoughts: dict[int, dict[str, str]] = field(default_factory=dict)
     input_tokens: int = 0
     output_tokens: int = 0
     finish_reason: str = ""
+    """Empty while it streams. "length" means that the answer was cut at the limit on output."""
+    cost: float | None = None
+    """None if the model has no known price."""
+    model: str = ""
+    """The label, or else the name, of the model that answered."""
+    fallback_reason: str = ""
+    """Why the model that was asked did not answer, if a fallback did. For operators only."""
+
+    @property
+    def raw_text(self) -> str:
+        """The visible text, with any reasoning tags that the model wrote into it."""
+        return "".join(self.pieces)
 
     @property
     def text(self) -> str:
