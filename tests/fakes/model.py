@@ -5,6 +5,7 @@ import json
 import threading
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
@@ -23,7 +24,12 @@ class Say:
     reasoning: str = ""
     status: int = 200
     error: str = "scripted failure"
+    code: str | None = None
+    """The error's code, such as `content_filter` or `insufficient_quota`."""
     headers: dict = field(default_factory=dict)
+    finish_reason: str = ""
+    """In OpenAI's words. By default the answer ends normally."""
+    chunks: int = 2
     gate: threading.Event | None = None
     """The first half of the text is streamed, and the rest waits for this."""
     breaks_off: bool = False
@@ -114,7 +120,7 @@ class FakeModel(LoopbackServer):
         say = Say(say) if isinstance(say, str) else say
         await asyncio.sleep(self.delay)
         if say.status != 200:
-            return JSONResponse({"error": {"message": say.error}}, say.status, say.headers)
+            return JSONResponse({"error": {"message": say.error, "code": say.code}}, say.status, say.headers)
         anthropic = http_request.url.path.endswith("/messages")
         if request.get("stream"):
             events = _anthropic_events(say) if anthropic else _openai_events(say)
@@ -127,7 +133,8 @@ class FakeModel(LoopbackServer):
             )
         message = {"role": "assistant", "content": say.text, "reasoning_content": say.reasoning}
         usage = {"prompt_tokens": 11, "completion_tokens": 7}
-        return JSONResponse({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
+        choice = {"index": 0, "message": message, "finish_reason": say.finish_reason or "stop"}
+        return JSONResponse({"choices": [choice], "usage": usage})
 
 
 async def _opened(gate):
@@ -150,15 +157,20 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
+def _pieces(say):
+    ends = [len(say.text) * number // say.chunks for number in range(say.chunks + 1)]
+    return [say.text[start:end] for start, end in pairwise(ends)]
+
+
 def _openai_events(say):
     def delta(finish_reason=None, **fields):
         return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish_reason}]}
 
-    first, second = _halves(say.text)
+    first, *rest = _pieces(say)
     yield from (
         delta(role="assistant", reasoning_content=say.reasoning, content=first),
         None,
-        delta(content=second),
+        *(delta(content=piece) for piece in rest),
     )
     for index, (name, arguments) in enumerate(say.calls):
         head, tail = _halves(arguments if isinstance(arguments, str) else json.dumps(arguments))
@@ -168,7 +180,7 @@ def _openai_events(say):
             ]
         )
         yield delta(tool_calls=[{"index": index, "function": {"arguments": tail}}])
-    yield delta("tool_calls" if say.calls else "stop")
+    yield delta(say.finish_reason or ("tool_calls" if say.calls else "stop"))
     yield {"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}}
     yield "[DONE]"
 
@@ -180,7 +192,7 @@ def _anthropic_events(say):
     def delta(index, **fields):
         return {"type": "content_block_delta", "index": index, "delta": fields}
 
-    first, second = _halves(say.text)
+    first, *rest = _pieces(say)
     yield {
         "type": "message_start",
         "message": {"content": [], "usage": {"input_tokens": 11, "output_tokens": 1}},
@@ -190,14 +202,15 @@ def _anthropic_events(say):
         delta(0, type="thinking_delta", thinking=say.reasoning),
     )
     yield from (start(1, type="text", text=""), delta(1, type="text_delta", text=first), None)
-    yield delta(1, type="text_delta", text=second)
+    yield from (delta(1, type="text_delta", text=piece) for piece in rest)
     for index, (name, arguments) in enumerate(say.calls, 2):
         yield start(index, type="tool_use", id=f"toolu_{index}", name=name, input={})
         yield from (
             delta(index, type="input_json_delta", partial_json=half)
             for half in _halves(json.dumps(arguments))
         )
-    ending = {"stop_reason": "tool_use" if say.calls else "end_turn"}
+    unusual = {"length": "max_tokens", "content_filter": "refusal"}.get(say.finish_reason)
+    ending = {"stop_reason": unusual or ("tool_use" if say.calls else "end_turn")}
     yield from (
         {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 7}},
         {"type": "message_stop"},
