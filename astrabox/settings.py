@@ -57,7 +57,18 @@ ADMIN_PASSWORD = setting("ADMIN_PASSWORD", "")
 
 # Models
 
-MODEL_PROVIDER = setting("MODEL_PROVIDER", "openai", Literal["openai", "anthropic"])
+MODEL_PROVIDER_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "openai_responses": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "azure": "",  # Each customer has an address of their own.
+    "google": "https://generativelanguage.googleapis.com",
+    "deepseek": "https://api.deepseek.com",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "mistral": "https://api.mistral.ai",
+    "ollama": "http://localhost:11434/v1",
+}
+MODEL_PROVIDER = setting("MODEL_PROVIDER", "openai", Literal[tuple(MODEL_PROVIDER_URLS)])
 MODEL_NAME = setting("MODEL_NAME", "")
 MODEL_BASE_URL = setting("MODEL_BASE_URL", "")
 MODEL_API_KEY = setting("MODEL_API_KEY", "")

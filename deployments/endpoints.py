@@ -9,14 +9,12 @@ from astrabox.seams.agent_runtime import ModelSettings
 from deployments.configuration import Configuration
 from deployments.models import Agent, ModelEndpoint
 
-_PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-
 
 def settings_of(endpoint: ModelEndpoint) -> ModelSettings:
     return ModelSettings(
         provider=endpoint.provider,
         name=endpoint.model_name,
-        base_url=endpoint.base_url or _PROVIDER_URLS[endpoint.provider],
+        base_url=endpoint.base_url or settings.MODEL_PROVIDER_URLS[endpoint.provider],
         api_key=endpoint.api_key,
         context_window=endpoint.context_window,
         max_output_tokens=endpoint.max_output_tokens,
@@ -51,7 +49,7 @@ def title_model(configuration: Configuration) -> ModelSettings | None:
 def transcription_model(configuration: Configuration) -> ModelSettings | None:
     """On its own server, or else on the default model's. None if that one cannot transcribe."""
     base, own_server = _default_settings(configuration), settings.TRANSCRIBE_BASE_URL
-    if not own_server and base.provider != "openai":
+    if not own_server and base.provider not in ("openai", "openai_responses"):
         return None
     return dataclasses.replace(
         base,
@@ -71,7 +69,7 @@ def _default_settings(configuration: Configuration) -> ModelSettings:
     return ModelSettings(
         provider=settings.MODEL_PROVIDER,
         name=settings.MODEL_NAME,
-        base_url=settings.MODEL_BASE_URL or _PROVIDER_URLS[settings.MODEL_PROVIDER],
+        base_url=settings.MODEL_BASE_URL or settings.MODEL_PROVIDER_URLS[settings.MODEL_PROVIDER],
         api_key=settings.MODEL_API_KEY,
         context_window=settings.MODEL_CONTEXT_WINDOW,
         max_output_tokens=settings.MODEL_MAX_OUTPUT_TOKENS,

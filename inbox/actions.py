@@ -82,8 +82,7 @@ def mark_message(message: Message, *, should_answer: bool | None, actor: User | 
 
 
 def _require_able_to_run(agent: Agent) -> None:
-    if agent.archived or usage.budget_spent(agent):
-        reason = Reason.AGENT_ARCHIVED if agent.archived else Reason.TOKEN_BUDGET
+    if reason := Reason.AGENT_ARCHIVED if agent.archived else usage.budget_spent(agent):
         raise APIError(reason.upper(), reason.label, 409)
 
 

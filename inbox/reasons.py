@@ -56,6 +56,7 @@ class Reason(models.TextChoices):
     TURN_LIMIT = "turn_limit", "The sender has used up this chat's Turns for the hour."
     UNPROMPTED_LIMIT = "unprompted_limit", "The Agent has used up its unprompted replies here for the hour."
     TOKEN_BUDGET = "token_budget", "The Agent has used up its tokens for the day."
+    MONTHLY_BUDGET = "monthly_budget", "The Agent has used up its budget for the month."
     STALE = "stale", "It waited too long to be worth answering."
 
     # Refused

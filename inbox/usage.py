@@ -1,20 +1,60 @@
-"""Counting an Agent's tokens against its daily budget."""
+"""Counting what model calls use and cost, against an Agent's budgets. See docs/models.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
+from astrabox.common.payloads import storable
+from astrabox.common.redaction import redact
 from astrabox.common.statements import compiled
 from deployments.models import Agent
-from inbox.models import DailyUsage
+from inbox.locks import team_lock
+from inbox.models import DailyUsage, Turn
+from inbox.reasons import Reason
+
+_MOST_FALLBACKS = 5
 
 
 @dataclass
-class Tokens:
-    input: int = 0
-    output: int = 0
+class Usage:
+    """The sum of some model calls."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """None unless the price of a call was known."""
+    fallbacks: list[str] = field(default_factory=list)
+    """Which fallback models took over, and why."""
+
+    def __bool__(self) -> bool:
+        return bool(self.input_tokens or self.output_tokens or self.cost or self.fallbacks)
+
+    def count(
+        self, input_tokens: int, output_tokens: int, cost: float | None = None, fallback: str = ""
+    ) -> None:
+        self.add(Usage(input_tokens, output_tokens, cost, [storable(redact(fallback))] if fallback else []))
+
+    def add(self, other: "Usage") -> None:
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        self.cost = total_cost(self.cost, other.cost)
+        self.fallbacks = list(dict.fromkeys([*self.fallbacks, *other.fallbacks]))[:_MOST_FALLBACKS]
+
+
+def total_cost(*costs: float | None) -> float | None:
+    """The sum of those that are known, rounded so that 0.1 and 0.2 make 0.3."""
+    known = [float(cost) for cost in costs if cost is not None]
+    return round(sum(known), 12) if known else None
+
+
+def added_to_turn(turn: Turn, used: Usage) -> dict[str, Any]:
+    """The Turn's fields with `used` counted in."""
+    total = Usage(turn.input_tokens, turn.output_tokens, turn.cost, turn.fallbacks or [])
+    total.add(used)
+    return vars(total) | {"fallbacks": total.fallbacks or None}
 
 
 @compiled
@@ -22,24 +62,42 @@ def _used(agent: Agent, day: date) -> QuerySet[DailyUsage]:
     return DailyUsage.objects.filter(agent=agent, day=day)
 
 
-def record(agent: Agent, tokens: Tokens) -> None:
-    """Needs the Team's lock."""
-    if not (tokens.input or tokens.output):
+def record(agent: Agent, used: Usage) -> None:
+    """Add to the Agent's day. Needs the Team's lock."""
+    if not used:
         return
     day = timezone.now().date()
     today = _used(agent, day)
-    if used := today.first():
-        today.update(
-            input_tokens=used.input_tokens + tokens.input, output_tokens=used.output_tokens + tokens.output
-        )
+    stored = today.first()
+    before = stored or DailyUsage()
+    totals = {
+        "input_tokens": before.input_tokens + used.input_tokens,
+        "output_tokens": before.output_tokens + used.output_tokens,
+        "cost": total_cost(before.cost, used.cost),
+    }
+    if stored:
+        today.update(**totals)
     else:
-        DailyUsage.objects.create(
-            agent=agent, day=day, input_tokens=tokens.input, output_tokens=tokens.output
-        )
+        DailyUsage.objects.create(agent=agent, day=day, **totals)
 
 
-def budget_spent(agent: Agent) -> bool:
+def record_trial(agent: Agent, used: Usage) -> None:
+    """Record calls that belong to no message: those of explain, a backtest or a check."""
+    if used:
+        with team_lock(agent):
+            record(agent, used)
+
+
+def cost_this_month(agent: Agent) -> float:
+    days = DailyUsage.objects.filter(agent=agent, day__gte=timezone.now().date().replace(day=1))
+    return total_cost(days.aggregate(total=Sum("cost"))["total"]) or 0
+
+
+def budget_spent(agent: Agent) -> Reason | None:
+    """The budget that the Agent has used up, if any."""
+    if agent.monthly_budget is not None and cost_this_month(agent) >= agent.monthly_budget:
+        return Reason.MONTHLY_BUDGET
     if agent.daily_token_budget is None:
-        return False
-    used = _used(agent, timezone.now().date()).first()
-    return (used.input_tokens + used.output_tokens if used else 0) >= agent.daily_token_budget
+        return None
+    used = _used(agent, timezone.now().date()).first() or DailyUsage()
+    return Reason.TOKEN_BUDGET if used.input_tokens + used.output_tokens >= agent.daily_token_budget else None

@@ -101,7 +101,9 @@ def _clear_messages(rows: Rows) -> None:
         if message.facts_data:
             message.facts_data = values.dump(_nameless(message.facts))
         message.reason = Reason(message.reason_code).sentence()
-    Message.objects.bulk_update(messages, ["facts_data", "reason"])
+        if message.judge_usage:  # A server's error may quote what it was sent.
+            message.judge_usage.pop("fallbacks", None)
+    Message.objects.bulk_update(messages, ["facts_data", "reason", "judge_usage"])
     rows.update(steps=_WIPED_STEPS, findings=None, terms_data=None, error="")
 
 
@@ -124,7 +126,7 @@ def _clear_turns(rows: Rows) -> None:
         turn.inputs = {**turn.inputs, "wiped": True}
         turn.terms_data = _bare_terms(turn)
     Turn.objects.bulk_update(turns, ["inputs", "terms_data"])
-    rows.update(text="", asides=[], contexts={}, saved=None, error="")
+    rows.update(text="", asides=[], contexts={}, saved=None, error="", fallbacks=None)
 
 
 def _clear_questions(rows: Rows) -> None:

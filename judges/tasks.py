@@ -107,7 +107,7 @@ def _refreshed(message: Message) -> Message:
 def _count_tokens(deployment: Deployment, decision: Decision, findings: Findings) -> None:
     if decision.need == Need.JUDGE and findings.verdict:
         usage.record(
-            deployment.agent, usage.Tokens(findings.verdict.input_tokens, findings.verdict.output_tokens)
+            deployment.agent, usage.Usage(findings.verdict.input_tokens, findings.verdict.output_tokens)
         )
 
 

@@ -2,11 +2,17 @@ import uuid
 from typing import Any
 
 from django.conf import settings
-from django.core.validators import MinValueValidator, RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
 from deployments.fields import EncryptedJSONField
 from deployments.models.base import Configured, new_secret, validate_names
+
+
+def _amount(help_text: str) -> "models.FloatField[float | None, float | None]":
+    """An optional sum of money."""
+    within = [MinValueValidator(0), MaxValueValidator(10**9)]
+    return models.FloatField(null=True, blank=True, validators=within, help_text=help_text)
 
 
 class Team(Configured):
@@ -21,7 +27,14 @@ class Team(Configured):
 class ModelEndpoint(Configured):
     class Provider(models.TextChoices):
         OPENAI = "openai", "OpenAI, or any compatible server"
+        OPENAI_RESPONSES = "openai_responses", "A server with OpenAI's Responses API"
         ANTHROPIC = "anthropic", "Anthropic"
+        AZURE = "azure", "Azure OpenAI"
+        GOOGLE = "google", "Google Gemini"
+        DEEPSEEK = "deepseek", "DeepSeek"
+        OPENROUTER = "openrouter", "OpenRouter"
+        MISTRAL = "mistral", "Mistral"
+        OLLAMA = "ollama", "Ollama"
 
     name = models.CharField(max_length=100, unique=True)
     provider = models.CharField(max_length=20, choices=Provider, default=Provider.OPENAI)
@@ -35,6 +48,15 @@ class ModelEndpoint(Configured):
     )
     max_output_tokens = models.PositiveIntegerField(default=4096, validators=[MinValueValidator(1)])
     is_default = models.BooleanField("default model", default=False)
+    fallback = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        help_text="Takes over on an outage, a rate limit or a spent quota.",
+    )
+    input_price = _amount("Per million tokens. Empty for the list price.")
+    output_price = _amount("Per million tokens. Empty for the list price.")
 
     class Meta:
         verbose_name = "model"
@@ -107,6 +129,7 @@ class Agent(Configured):
     daily_token_budget = models.PositiveBigIntegerField(
         null=True, blank=True, help_text="For Turns and judging together, per UTC day. Empty for no limit."
     )
+    monthly_budget = _amount("In the currency of the prices, per UTC month. Empty for no limit.")
     follows_default_model = models.BooleanField(default=False, editable=False)
     """The starter Agent's runtime is `model` when there is a default model and `faq` when not."""
 

@@ -57,6 +57,8 @@ class Message(Leased):
     """The rules as they stood on arrival. Only `judges` reads this, and `findings`."""
     findings = models.JSONField(null=True)
     terms_data = models.JSONField(null=True)
+    judge_usage = models.JSONField(null=True)
+    """The `Usage` of every call to the judge about it, whether or not that gave a verdict."""
 
     stage = models.CharField(max_length=12, choices=Stage, blank=True)
     stage_since = models.DateTimeField(null=True)

@@ -87,6 +87,10 @@ class Turn(Leased):
     text = models.TextField(blank=True)
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField(null=True)
+    """Empty until it has made a call whose price is known."""
+    fallbacks = models.JSONField(null=True)
+    """A sentence for each fallback model that took over."""
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
@@ -231,12 +235,13 @@ class Assignment(models.Model):
 
 
 class DailyUsage(models.Model):
-    """The tokens that an Agent's Turns and judging used on one UTC day."""
+    """What the model calls made for an Agent used and cost on one UTC day."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="usage", db_index=False)
     day = models.DateField()
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "day"], name="one_usage_per_day")]

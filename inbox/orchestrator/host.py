@@ -29,7 +29,7 @@ from inbox import output
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
 from inbox.orchestrator.tools.calling import Toolbox
-from inbox.usage import Tokens
+from inbox.usage import Usage
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Host:
     def __init__(self, configuration: Configuration, deployment: Deployment, turn: Turn) -> None:
         self.text = ""
         self.state = turn.saved
-        self.tokens = Tokens()
+        self.used = Usage()
         self._deployment = deployment
         self._turn = turn
         self._toolbox = Toolbox(configuration, deployment, turn, self.ask)
@@ -91,14 +91,15 @@ class Host:
     def catch_up(self) -> None:
         """Read what the runtime posted to its result URL while it ran. Needs the Team's lock."""
         if self._deployment.agent.runtime not in _NEVER_POST:
-            self._turn.refresh_from_db(fields=["has_progress", "input_tokens", "output_tokens"])
+            self._turn.refresh_from_db(fields=["has_progress", "input_tokens", "output_tokens", "cost"])
 
     def progress(self, text: str) -> None:
         self.text = text
 
-    def count_tokens(self, *, input_tokens: int, output_tokens: int) -> None:
-        self.tokens.input += input_tokens
-        self.tokens.output += output_tokens
+    def count_tokens(
+        self, *, input_tokens: int, output_tokens: int, cost: float | None = None, fallback: str = ""
+    ) -> None:
+        self.used.count(input_tokens, output_tokens, cost, fallback)
 
     def save(self, state: Any) -> None:
         self.state = storable(state)

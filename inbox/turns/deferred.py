@@ -14,7 +14,7 @@ from inbox import output, questions
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
 from inbox.turns import ending
-from inbox.usage import Tokens
+from inbox.usage import Usage, added_to_turn
 from inbox.usage import record as record_usage
 
 _SALT = "astrabox.turn"
@@ -48,6 +48,7 @@ class PostedQuestion(_Strict):
 class PostedUsage(_Strict):
     input_tokens: _Count = 0
     output_tokens: _Count = 0
+    cost: Annotated[float, Field(ge=0, le=10**9)] | None = None
 
 
 class Posted(_Strict):
@@ -65,8 +66,8 @@ class Posted(_Strict):
         return self
 
     @property
-    def tokens(self) -> Tokens:
-        return Tokens(self.usage.input_tokens, self.usage.output_tokens) if self.usage else Tokens()
+    def used(self) -> Usage:
+        return Usage(**self.usage.model_dump()) if self.usage else Usage()
 
     @property
     def failure(self) -> str:
@@ -89,11 +90,8 @@ def post(token: str, body: dict[str, Any]) -> None:
     with team_lock(deployment.agent):
         turn.refresh_from_db()
         _require_fitting(turn, posted)
-        record_usage(deployment.agent, posted.tokens)
-        turn.write(
-            input_tokens=turn.input_tokens + posted.tokens.input,
-            output_tokens=turn.output_tokens + posted.tokens.output,
-        )
+        record_usage(deployment.agent, posted.used)
+        turn.write(**added_to_turn(turn, posted.used))
         _apply(turn, posted)
 
 

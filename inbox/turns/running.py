@@ -1,7 +1,6 @@
 """Running a leased Turn through its Agent's runtime."""
 
 import logging
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -105,7 +104,10 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
             result = _call_runtime(current, deployment, turn, host)
         except LeaseLost:
             with team_lock(deployment.agent):
-                usage.record(deployment.agent, host.tokens)
+                usage.record(deployment.agent, host.used)
+                # A Turn that was stopped or taken over has still paid for its calls so far.
+                if latest := Turn.objects.filter(pk=turn.pk).first():
+                    Turn.objects.filter(pk=turn.pk).update(**usage.added_to_turn(latest, host.used))
             raise
         except Exception as error:
             if not isinstance(error, RuntimeFailure | TimeoutError | OperationalError | InterfaceError):
@@ -113,7 +115,7 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
             result = error
         work.finishing()
         with team_lock(deployment.agent):
-            usage.record(deployment.agent, host.tokens)
+            usage.record(deployment.agent, host.used)
             host.catch_up()
             _record(deployment, turn, host, result)
 
@@ -131,10 +133,7 @@ def _call_runtime(current: Configuration, deployment: Deployment, turn: Turn, ho
 
 
 def _record(deployment: Deployment, turn: Turn, host: Host, result: str | Suspension | Exception) -> None:
-    spent: dict[str, Any] = {
-        "input_tokens": turn.input_tokens + host.tokens.input,
-        "output_tokens": turn.output_tokens + host.tokens.output,
-    }
+    spent = usage.added_to_turn(turn, host.used)
     match result:
         case str():
             ending.settle(deployment, turn, result, **spent)

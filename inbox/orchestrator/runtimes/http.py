@@ -40,7 +40,8 @@ class HttpRuntime(AgentRuntime):
         if response.status_code == 202:
             await host.defer()
         posted = _read(response)
-        host.count_tokens(input_tokens=posted.tokens.input, output_tokens=posted.tokens.output)
+        used = posted.used
+        host.count_tokens(input_tokens=used.input_tokens, output_tokens=used.output_tokens, cost=used.cost)
         if posted.question:
             host.progress(posted.text)
             await host.ask(key=f"response:{len(turn.answers)}", question=posted.question.as_ask())
