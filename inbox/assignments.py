@@ -23,7 +23,9 @@ def start(deployment: Deployment, turn: Turn, *, title: str, brief: str) -> Assi
         attached=parent.attached,
         is_assignment=True,
     )
-    terms = values.dump(dataclasses.replace(turn.terms, steer="", attach=(), unprompted=False))
+    terms = values.dump(
+        dataclasses.replace(turn.terms, steer="", attach=(), unprompted=False, volunteered=False)
+    )
     assignment = Assignment.objects.create(
         agent=deployment.agent, parent=parent, session=session, title=title, terms_data=terms
     )

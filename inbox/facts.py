@@ -73,8 +73,15 @@ class Terms:
     attach: tuple[Attach, ...] = ()
     pins: Mapping[str, str] = field(default_factory=dict)
     unprompted: bool = False
-    """Nobody expects an answer, so the Agent may stay silent."""
+    """It runs at nobody's request, and so with nobody's authority: a digest, a wake-up call or a report."""
     direct: bool = False
+    volunteered: bool = False
+    """The judge chose to answer a message that did not address the Agent. It is still its sender's Turn."""
+
+    @property
+    def may_stay_silent(self) -> bool:
+        """Nobody asked the Agent, so it owes neither an answer nor an apology."""
+        return self.unprompted or self.volunteered
 
     def shares_turn_with(self, other: "Terms") -> bool:
         return (self.role, self.steer, self.tool_context) == (other.role, other.steer, other.tool_context)

@@ -1,12 +1,37 @@
 """A Session's output log, which the API, the console and every Subscription read."""
 
+import re
 from typing import Any
 
+from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.common.statements import insert
 from deployments.models import Deployment
 from inbox.models import Message, OutputEvent, Turn
 from inbox.signals import notice_posted, output_appended
+
+_TOO_LONG = f"(Cut short: a reply may have at most {limits.REPLY_CHARS:,} characters.)"
+_FENCE = re.compile(r"^[ \t]*(`{3,}+(?!.*`)|~{3,})", re.MULTILINE)
+
+
+def within_limit(text: str) -> str:
+    """A reply of any runtime, cut and marked if it is too long to post."""
+    if len(text) <= limits.REPLY_CHARS:
+        return text
+    room_for_the_mark = 2 * len(_TOO_LONG)
+    return marked_as_cut(text[: limits.REPLY_CHARS - room_for_the_mark], _TOO_LONG)
+
+
+def marked_as_cut(text: str, mark: str) -> str:
+    """Add the mark as a paragraph, after closing a code block that the cut left open."""
+    opened = ""
+    for fence in _FENCE.findall(text):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened):
+            opened = ""
+    closed = f"{text.rstrip()}\n{opened[:10]}".rstrip()
+    return f"{closed}\n\n{mark}"
 
 
 def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str = "", **data: Any) -> None:
@@ -26,7 +51,7 @@ def show_progress(deployment: Deployment, turn: Turn, text: str) -> None:
     """The log keeps only the latest partial reply."""
     drop_progress(turn)
     turn.write(has_progress=True)
-    append(deployment, turn, OutputEvent.Type.PROGRESS, text)
+    append(deployment, turn, OutputEvent.Type.PROGRESS, within_limit(text))
 
 
 def drop_progress(turn: Turn) -> None:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from astrabox.common import statements, values, work
 from astrabox.common.leases import after
 from deployments.models import Deployment
-from inbox import events, output, questions, queue
+from inbox import budget_notice, events, output, questions, queue
 from inbox.models import Admission, Message, Question, Session, Stage
 from inbox.orchestrator import voice
 from inbox.reasons import Reason
@@ -134,5 +134,7 @@ def _tell_sender(deployment: Deployment, message: Message, decision: Decision) -
     elif decision.reason == Reason.TURN_LIMIT:
         if allowances.claim_notice(deployment, allowances.key_for(message.facts.chat, message.participant)):
             output.post_notice(deployment, message, decision.notice, private=True)
+    elif decision.reason in budget_notice.NOTICES:
+        budget_notice.tell_once(deployment, message)
     elif decision.notice:
         output.post_notice(deployment, message, decision.notice)

@@ -139,6 +139,10 @@ class RuntimeFailure(ExplainedError):
 class TurnHost(Protocol):
     """What core does for a runtime."""
 
+    @property
+    def retryable(self) -> bool:
+        """Whether a failure now would be retried as a whole Turn. False once a tool has started."""
+
     def progress(self, text: str) -> None:
         """Show the reply so far. It replaces earlier progress, and is cheap to call for every token."""
 
@@ -146,6 +150,9 @@ class TurnHost(Protocol):
 
     def save(self, state: Any) -> None:
         """Keep a JSON value for `TurnRequest.state`. It is stored when the Turn is suspended."""
+
+    async def leave_out(self, message_ids: Sequence[int]) -> None:
+        """Keep messages that a content filter refused out of the history of the Session's later Turns."""
 
     async def tools(self) -> Sequence[ToolSpec]:
         """The tools that this Turn may call."""

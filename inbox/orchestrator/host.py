@@ -38,6 +38,7 @@ _QUICK_SECONDS = 0.2
 _PROGRESS_SECONDS = 0.5
 _CANCEL_CHECK_SECONDS = 1
 _NEVER_POST = ("model", "faq")
+_LEFT_OUT = "The model's provider refused the prompt. Messages that later prompts leave out: {count}."
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ class Host:
     def tick(self) -> None:
         """Write new progress, or else look whether the Turn has been stopped."""
         now, text = time.monotonic(), self.text
-        if text.strip() and text != self._shown and now >= self._shown_at + _PROGRESS_SECONDS:
+        is_new = text.strip() and text != self._shown and now >= self._shown_at + _PROGRESS_SECONDS
+        # A chat cannot take a stream back, so a Turn that may yet stay silent shows none.
+        if is_new and not self._turn.terms.may_stay_silent:
             with team_lock(self._deployment.agent):
                 output.show_progress(self._deployment, self._turn, text)
             self._shown, self._shown_at, self._checked_at = text, time.monotonic(), now
@@ -93,6 +96,10 @@ class Host:
         if self._deployment.agent.runtime not in _NEVER_POST:
             self._turn.refresh_from_db(fields=["has_progress", "input_tokens", "output_tokens", "cost"])
 
+    @property
+    def retryable(self) -> bool:
+        return self._turn.retryable
+
     def progress(self, text: str) -> None:
         self.text = text
 
@@ -103,6 +110,18 @@ class Host:
 
     def save(self, state: Any) -> None:
         self.state = storable(state)
+
+    async def leave_out(self, message_ids: Sequence[int]) -> None:
+        await aio.in_caller(self._record_left_out, message_ids)
+
+    def _record_left_out(self, message_ids: Sequence[int]) -> None:
+        turn = self._turn
+        left_out = sorted({*turn.inputs.get("left_out", ()), *message_ids})
+        with team_lock(self._deployment.agent):
+            turn.write(inputs={**turn.inputs, "left_out": left_out})
+            for pk, steps in turn.messages.values_list("pk", "steps"):
+                note = ["content filter", _LEFT_OUT.format(count=len(message_ids))]
+                turn.messages.filter(pk=pk).update(steps=[*steps, note])
 
     async def tools(self) -> Sequence[ToolSpec]:
         return await self._toolbox.specs()

@@ -48,6 +48,11 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
     if terms.context.from_ != "all":
         for pk in _strangers_lines(deployment, past):
             events.pop(pk, None)
+    left_out = {pk for row in (turn, *past) for pk in row.inputs.get("left_out", ())}
+    for pk in left_out.difference(turn.inputs["messages"]):
+        events.pop(pk, None)
+    # The reply to a refused message may repeat what the filter objects to.
+    past = [row for row in past if left_out.isdisjoint(row.inputs["messages"])]
     # An `Answer` is only text, so one that brought files also joins the Turn's messages.
     own = [*turn.inputs["messages"], *_with_files(_answer_ids(turn.asides), events)]
     if carrying := _with_files(own, events):
@@ -75,7 +80,7 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
         account=account_of(turn.session),
         conversation=turn.conversation.key if turn.conversation else None,
         direct=terms.direct,
-        may_stay_silent=terms.unprompted,
+        may_stay_silent=terms.may_stay_silent,
         current=_exchange({**turn.inputs, "messages": own}, said),
         history=[exchange for row in past for exchange in _exchanges(row, said)],
         answers=_answers(turn),

@@ -59,7 +59,7 @@ def _due_sessions(agent: Agent, now: datetime) -> QuerySet[Admission, tuple[int,
 
 def settle(deployment: Deployment, turn: Turn, text: str, **changes: Any) -> None:
     """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
-    text = storable(text).strip()
+    text = output.within_limit(storable(text).strip())
     _finish(deployment, turn, Turn.State.SETTLED, text=text, error="", **changes)
     _admissions(turn).update(handled_at=turn.finished_at)
     if text or turn.asides:
@@ -102,7 +102,7 @@ def fail(
     _admissions(turn).update(
         **{"handled_at" if turn.session.is_assignment else "failed_at": turn.finished_at}
     )
-    notice = "" if _ignored_all_it_ran(turn) else FAILURE_NOTICE
+    notice = "" if _nobody_asked(turn) or _ignored_all_it_ran(turn) else FAILURE_NOTICE
     _conclude_messages(turn, **Message.ending(Outcome.FAILED, Reason.TURN_FAILED, error))
     output.append(deployment, turn, OutputEvent.Type.FAILED, notice)
     if turn.session.is_assignment:
@@ -110,6 +110,11 @@ def fail(
             deployment, turn.session, ReportState.FAILED, "It ended with an error."
         )
     _make_way(deployment.agent, turn)
+
+
+def _nobody_asked(turn: Turn) -> bool:
+    """It ran overheard messages and has said nothing. After a question or a report, somebody is waiting."""
+    return turn.message is not None and turn.terms.may_stay_silent and not turn.asides
 
 
 def _ignored_all_it_ran(turn: Turn) -> bool:
@@ -123,7 +128,13 @@ def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: st
     questions.close(deployment, turn, Question.State.WITHDRAWN)
     opened = questions.open_question(deployment, turn, key, question)
     interaction = questions.interaction_of(opened)
-    text = storable("\n\n".join(filter(None, [said.strip(), interaction.text])))
+    # An approval is good for the call that it shows, so it is shown whole.
+    asked = (
+        interaction.text
+        if question.presentation == "tool_approval"
+        else output.within_limit(interaction.text)
+    )
+    text = storable("\n\n".join(filter(None, [output.within_limit(said.strip()), asked])))
     turn.release(opened.expires_at, state=Turn.State.ASKING, asides=[*turn.asides, {"said": text}], **changes)
     output.drop_progress(turn)
     shown = dataclasses.asdict(interaction)

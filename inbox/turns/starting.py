@@ -15,7 +15,7 @@ from astrabox.common.leases import after
 from astrabox.common.statements import compiled, insert
 from deployments.configuration import Configuration
 from deployments.models import Agent, Deployment
-from inbox import assignments, output, queue, usage
+from inbox import assignments, budget_notice, output, queue, usage
 from inbox.facts import Terms
 from inbox.models import (
     Admission,
@@ -123,14 +123,14 @@ def _replied_to(messages: Sequence[Message]) -> Message | None:
 def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admission]) -> list[Admission]:
     """Turn into context whatever should no longer run, and return the rest."""
     obstacle = Reason.AGENT_ARCHIVED if deployment.agent.archived else None
-    if obstacle is None and waiting and usage.budget_spent(deployment.agent):
-        obstacle = Reason.TOKEN_BUDGET
+    if obstacle is None and waiting:
+        obstacle = usage.budget_spent(deployment.agent)
     wanted = []
     for admission in waiting:
         if reason := obstacle or (
             Reason.STALE if admission.message and _is_stale(admission.message) else None
         ):
-            _set_aside(admission, reason)
+            _set_aside(deployment, admission, reason)
         else:
             wanted.append(admission)
     if obstacle and waiting and session.is_assignment:
@@ -144,13 +144,14 @@ def _is_stale(message: Message) -> bool:
     return since is not None and since < after(-settings.MESSAGE_STALE_SECONDS)
 
 
-def _set_aside(admission: Admission, reason: Reason) -> None:
+def _set_aside(deployment: Deployment, admission: Admission, reason: Reason) -> None:
     row = Admission.objects.filter(pk=admission.pk)
     if admission.message:
         queue.dequeue(row)
         admission.message.write(**Message.ending(Outcome.CONTEXT, reason))
-    elif reason == Reason.TOKEN_BUDGET and admission.due_at:
-        # A report has no sender to ask again, so it waits for tomorrow's budget.
+        budget_notice.tell_once(deployment, admission.message)
+    elif reason in budget_notice.NOTICES and admission.due_at:
+        # A report has no sender to ask again, so it is tried again tomorrow.
         row.update(
             due_at=(timezone.now() + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
         )
@@ -221,14 +222,20 @@ def _terms(session: Session, messages: Sequence[Message]) -> Terms:
         each = [message.terms for message in messages]
         attach = tuple(link for terms in each for link in terms.attach)
         return dataclasses.replace(
-            each[-1], attach=attach, unprompted=all(terms.unprompted for terms in each)
+            each[-1],
+            attach=attach,
+            unprompted=all(terms.unprompted for terms in each),
+            volunteered=all(terms.may_stay_silent for terms in each)
+            and any(terms.volunteered for terms in each),
         )
     if session.is_assignment:
         return values.load(Terms, session.assignment.terms_data)
     # Nobody's message chose a role, so the Turn may do what the Session's last one could.
     last = session.turns.order_by("-id").first()
     before = last.terms if last else Terms()
-    return dataclasses.replace(before, steer="", tool_context={}, attach=(), unprompted=True)
+    return dataclasses.replace(
+        before, steer="", tool_context={}, attach=(), unprompted=True, volunteered=False
+    )
 
 
 def _consume(turn: Turn, batch: Sequence[Admission], block: ContextBlock) -> None:

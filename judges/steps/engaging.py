@@ -49,6 +49,7 @@ def start_turn(d: Deliberation) -> None:
         pins=rule.pins or {},
         unprompted=d.decision.reason == Reason.DIGEST,
         direct=d.case.facts.direct,
+        volunteered=d.decision.reason == Reason.JUDGE_ACCEPTED,
     )
 
 
