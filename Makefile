@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # An editable install compiles nothing, and Python may be told not to do so on import.
 COMPILE := $(BIN)/python -m compileall -q astrabox channels_app deployments inbox judges
 
-.PHONY: run test lint chaos bench
+.PHONY: run test lint chaos bench plain-install real-model
 
 run: .venv/installed  ## Install what is missing, and serve. ARGS="--port 9000" goes to `serve`
 	@exec $(BIN)/astrabox serve $(ARGS)
@@ -26,6 +26,12 @@ chaos: .venv/installed-dev  ## Needs PostgreSQL's and Redis's programs; see docs
 bench: .venv/installed-dev  ## ARGS="--astrbot PATH" measures that too; see docs/performance.md
 	@$(COMPILE)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+plain-install: .venv/installed-dev  ## Installs in a new environment, and gets a reply on each store
+	.ci/with-services $(BIN)/python -m tests.installed
+
+real-model: .venv/installed-dev  ## The same from llama-server with SmolLM2; see tests/README.md
+	.ci/with-services $(BIN)/python -m tests.installed.real_model $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "AstraBox needs Python 3.11 or later.")'

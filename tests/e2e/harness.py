@@ -17,6 +17,7 @@ from tests.e2e import blank
 from tests.fakes.server import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
+MANAGE = (sys.executable, ROOT / "manage.py")
 POSTGRES_URL = os.environ.get("ASTRABOX_TEST_DATABASE_URL", "")
 REDIS_URL = os.environ.get("ASTRABOX_TEST_REDIS_URL", "")
 ADMIN_PASSWORD = "correct-horse-battery"
@@ -29,15 +30,17 @@ class Install:
 
     It is a cluster when the suite runs on PostgreSQL and Redis, and embedded otherwise. Unless it is
     `fresh`, a first `serve` finds the tables already made, which spares it seconds of migrating.
+    `program` is the `astrabox` command to run.
     """
 
-    def __init__(self, folder, env=None, *, cluster=bool(POSTGRES_URL), fresh=False):
+    def __init__(self, folder, env=None, *, cluster=bool(POSTGRES_URL), fresh=False, program=MANAGE):
         self.folder, self.port, self.cluster = Path(folder), free_port(), cluster
         self.folder.mkdir(parents=True, exist_ok=True)
         self.url = f"http://127.0.0.1:{self.port}"
         self.processes = []
         self._log = self.folder / "server.log"
         self._api = None
+        self._program = program
         self._wants_tables = not fresh and "ASTRABOX_DATABASE_URL" not in (env or {})
         self.env = {
             **{
@@ -132,7 +135,7 @@ class Install:
         return done
 
     def _command(self, arguments):
-        return [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
+        return [*map(str, self._program), *map(str, arguments)]
 
     @property
     def log(self):

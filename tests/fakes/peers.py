@@ -11,11 +11,12 @@ import pytest
 
 from tests.fakes.server import wait_for
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "astrabox-tests"
+
 
 def peer_python(name):
     """The interpreter of a peer's environment. CI must have it; elsewhere the test is skipped."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "astrabox-tests" / name
+    home = CACHE / name
     if not (home / "installed").exists():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"The {name} server is not installed. Run .ci/install-peers.")

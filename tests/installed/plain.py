@@ -1,0 +1,61 @@
+"""A new environment that holds only what `pip install` gives, and a message sent through it."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.e2e.harness import ROOT, Install
+from tests.fakes.server import wait_for
+
+STORES = {False: "SQLite", True: "PostgreSQL and Redis"}
+"""By `Install.cluster`."""
+
+
+class Environment:
+    """An empty virtual environment in `folder`."""
+
+    def __init__(self, folder):
+        self.folder, self.python = folder, folder / "env/bin/python"
+        subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+
+    def pip(self, *arguments):
+        options = ["--quiet", "--disable-pip-version-check"]
+        subprocess.run([self.python, "-m", "pip", *options, *arguments], cwd=self.folder, check=True)
+
+    def install(self, source):
+        self.pip("install", "--no-compile", "--constraint", ROOT / "constraints.txt", source)
+
+    @contextmanager
+    def serving(self, *, cluster, env=None):
+        """Start this environment's `astrabox serve` on an empty store. A failure prints its log."""
+        folder = tempfile.mkdtemp(dir=self.folder)
+        program = [self.python.with_name("astrabox")]
+        env = {"PYTHONPATH": "", **(env or {})}
+        with Install(folder, env, cluster=cluster, fresh=True, program=program) as install:
+            install.start()
+            try:
+                yield install
+            except Exception:
+                print(install.log, file=sys.stderr)
+                raise
+            assert install.stop() == [0], install.log
+
+
+@contextmanager
+def new_environment():
+    with tempfile.TemporaryDirectory(prefix="astrabox-plain-") as folder:
+        yield Environment(Path(folder))
+
+
+def ask(install, receiver, text, timeout=60, **agent):
+    """Post `text` to a new Agent's trigger route. Returns the message, once its callback has the reply."""
+    receiver.reset()
+    deployment = install.deploy(agent=agent, channel_config={"callback_url": f"{receiver.url}/replies"})
+    install.trigger(deployment, sender="ann", text=text).raise_for_status()
+    [posted] = wait_for(receiver.accepted, "the reply", timeout)
+    [message] = install.messages(deployment)
+    assert (posted["type"], message["outcome"]) == ("reply", "answered"), (posted, message)
+    assert posted["text"] == message["reply"]
+    return message
