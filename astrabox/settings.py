@@ -71,7 +71,12 @@ MODEL_PROVIDER_URLS = {
 MODEL_PROVIDER = setting("MODEL_PROVIDER", "openai", Literal[tuple(MODEL_PROVIDER_URLS)])
 MODEL_NAME = setting("MODEL_NAME", "")
 MODEL_BASE_URL = setting("MODEL_BASE_URL", "")
+if not (MODEL_BASE_URL or MODEL_PROVIDER_URLS[MODEL_PROVIDER]):
+    raise ImproperlyConfigured(f"ASTRABOX_MODEL_BASE_URL must be set for the provider {MODEL_PROVIDER}.")
 MODEL_API_KEY = setting("MODEL_API_KEY", "")
+_Price = Annotated[float, Field(ge=0, le=10**9)]
+MODEL_INPUT_PRICE: float | None = setting("MODEL_INPUT_PRICE", None, _Price)
+MODEL_OUTPUT_PRICE: float | None = setting("MODEL_OUTPUT_PRICE", None, _Price)
 MODEL_CONTEXT_WINDOW = setting("MODEL_CONTEXT_WINDOW", 32_000, PositiveInt)
 MODEL_MAX_OUTPUT_TOKENS = setting("MODEL_MAX_OUTPUT_TOKENS", 4096, PositiveInt)
 TITLE_MODEL_ENABLED = setting("TITLE_MODEL_ENABLED", True)

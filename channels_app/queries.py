@@ -1,16 +1,28 @@
 """Reads that span the layers, shared by the API and the console."""
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery, Sum
 
 from channels_app.models import Delivery
-from inbox.models import Message
+from inbox.models import Message, Turn
+from inbox.usage import total_cost
 
 
 def with_story(messages: QuerySet[Message]) -> QuerySet[Message]:
-    """Loads what `deliveries_of` and a message's text need, in a fixed number of queries."""
-    return messages.select_related("conversation", "event", "turn").prefetch_related(
-        "notices", "turn__deliveries"
+    """Loads what `deliveries_of`, `cost_of` and a message's text need, in a fixed number of queries."""
+    its_turns = Turn.objects.filter(message=OuterRef("pk")).values("message")
+    return (
+        messages.select_related("conversation", "event", "turn")
+        .prefetch_related("notices", "turn__deliveries")
+        .annotate(cost_of_turns=Subquery(its_turns.annotate(total=Sum("cost")).values("total")))
     )
+
+
+def cost_of(message: Message) -> float | None:
+    """What judging it and its Turns cost. None if no call with a known price was made.
+
+    A Turn that ran several messages counts for the one that its reply went to, so that costs add up.
+    """
+    return total_cost((message.judge_usage or {}).get("cost"), vars(message)["cost_of_turns"])
 
 
 def deliveries_of(message: Message) -> list[Delivery]:

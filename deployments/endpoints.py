@@ -1,6 +1,7 @@
 """Which model serves an Agent, and which one judges."""
 
 import dataclasses
+from collections.abc import Iterator
 
 from django.conf import settings
 
@@ -18,7 +19,18 @@ def settings_of(endpoint: ModelEndpoint) -> ModelSettings:
         api_key=endpoint.api_key,
         context_window=endpoint.context_window,
         max_output_tokens=endpoint.max_output_tokens,
+        label=endpoint.name,
+        input_price=endpoint.input_price,
+        output_price=endpoint.output_price,
+        fallback=settings_of(endpoint.fallback) if endpoint.fallback else None,
     )
+
+
+def with_fallbacks(model: ModelSettings | None) -> Iterator[ModelSettings]:
+    """The model, and then each that may take over from it."""
+    while model:
+        yield model
+        model = model.fallback
 
 
 def default_model(configuration: Configuration) -> ModelSettings | None:
@@ -32,7 +44,7 @@ def agent_model(agent: Agent, configuration: Configuration) -> ModelSettings | N
 
 
 def title_model(configuration: Configuration) -> ModelSettings | None:
-    """The built-in judge's model. Each of its settings falls back to the default model's."""
+    """The built-in judge's model. What is not set for it is the default model's, apart from prices."""
     base = _default_settings(configuration)
     base_url = settings.TITLE_MODEL_BASE_URL or base.base_url
     # A key that was stored in the console never follows to another address.
@@ -43,6 +55,8 @@ def title_model(configuration: Configuration) -> ModelSettings | None:
         base_url=base_url,
         api_key=settings.TITLE_MODEL_API_KEY or ("" if moved else base.api_key),
     )
+    if (model.name, model.base_url) != (base.name, base.base_url):
+        model = dataclasses.replace(model, label="", input_price=None, output_price=None)
     return model if settings.TITLE_MODEL_ENABLED and model.name else None
 
 
@@ -73,4 +87,6 @@ def _default_settings(configuration: Configuration) -> ModelSettings:
         api_key=settings.MODEL_API_KEY,
         context_window=settings.MODEL_CONTEXT_WINDOW,
         max_output_tokens=settings.MODEL_MAX_OUTPUT_TOKENS,
+        input_price=settings.MODEL_INPUT_PRICE,
+        output_price=settings.MODEL_OUTPUT_PRICE,
     )

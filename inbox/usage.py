@@ -1,5 +1,6 @@
-"""Counting what model calls use and cost, against an Agent's budgets. See docs/models.md."""
+"""Counting what model calls use and cost, against an Agent's budgets. See docs/costs.md."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
+from astrabox.common import values
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import redact
 from astrabox.common.statements import compiled
 from deployments.models import Agent
 from inbox.locks import team_lock
-from inbox.models import DailyUsage, Turn
+from inbox.models import DailyUsage, Message, Turn
 from inbox.reasons import Reason
 
 _MOST_FALLBACKS = 5
@@ -81,23 +83,42 @@ def record(agent: Agent, used: Usage) -> None:
         DailyUsage.objects.create(agent=agent, day=day, **totals)
 
 
+def record_judging(agent: Agent, message: Message, used: Usage) -> None:
+    """Record the judge's calls, in a transaction of their own: a verdict that comes too late is paid for."""
+    if not used:
+        return
+    with team_lock(agent):
+        record(agent, used)
+        row = Message.objects.filter(pk=message.pk)
+        total = values.load(Usage, row.values_list("judge_usage", flat=True).first() or {})
+        total.add(used)
+        row.update(judge_usage=values.dump(total))
+
+
 def record_trial(agent: Agent, used: Usage) -> None:
-    """Record calls that belong to no message: those of explain, a backtest or a check."""
-    if used:
+    """Record the cost of explain, a backtest or a check. The daily token budget is for live traffic only."""
+    if used.cost:
         with team_lock(agent):
-            record(agent, used)
+            record(agent, Usage(cost=used.cost))
 
 
-def cost_this_month(agent: Agent) -> float:
-    days = DailyUsage.objects.filter(agent=agent, day__gte=timezone.now().date().replace(day=1))
-    return total_cost(days.aggregate(total=Sum("cost"))["total"]) or 0
-
-
-def budget_spent(agent: Agent) -> Reason | None:
-    """The budget that the Agent has used up, if any."""
-    if agent.monthly_budget is not None and cost_this_month(agent) >= agent.monthly_budget:
+def budget_spent(agent: Agent, day: date | None = None) -> Reason | None:
+    """The budget that the Agent had used up by the end of `day`, or has now, if any."""
+    day = day or timezone.now().date()
+    if agent.monthly_budget is not None and _cost_of_month(agent, day) >= agent.monthly_budget:
         return Reason.MONTHLY_BUDGET
     if agent.daily_token_budget is None:
         return None
-    used = _used(agent, timezone.now().date()).first() or DailyUsage()
+    used = _used(agent, day).first() or DailyUsage()
     return Reason.TOKEN_BUDGET if used.input_tokens + used.output_tokens >= agent.daily_token_budget else None
+
+
+def _cost_of_month(agent: Agent, until: date) -> float:
+    days = DailyUsage.objects.filter(agent=agent, day__range=(until.replace(day=1), until))
+    return total_cost(days.aggregate(total=Sum("cost"))["total"]) or 0
+
+
+def as_money(amount: float) -> str:
+    """Two decimals, or two significant digits for the small sums that single calls cost."""
+    decimals = 1 - math.floor(math.log10(amount)) if 0 < amount < 0.1 else 2
+    return f"{amount:,.{decimals}f}"

@@ -1,6 +1,7 @@
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -11,9 +12,10 @@ from rest_framework.views import APIView
 
 from astrabox.api.requests import StrictSerializer, validated
 from astrabox.common import limits
-from deployments.models import Deployment
+from deployments.models import Deployment, ModelEndpoint
 from inbox.reasons import Reason
 from judges.explain import explain
+from judges.model_checks import check_endpoint
 
 
 class ExplainSerializer(StrictSerializer):
@@ -45,10 +47,34 @@ class Explain(APIView):
 
     @extend_schema(request=ExplainSerializer, responses=ExplanationSerializer)
     def post(self, request: Request, deployment_id: UUID) -> Response:
-        """What would happen to this message, and why. Nothing is stored or sent."""
+        """What would happen to this message, and why. It is neither stored nor answered."""
         deployment = get_object_or_404(Deployment, pk=deployment_id)
         asked = validated(ExplainSerializer, request.data)
         return Response(ExplanationSerializer(explain(deployment, **asked)).data)
 
 
-urlpatterns = [path("deployments/<uuid:deployment_id>/explain", Explain.as_view())]
+class CheckSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    ok = serializers.BooleanField()
+    detail = serializers.CharField()
+
+
+class ModelTestSerializer(serializers.Serializer[Any]):
+    ok = serializers.BooleanField()
+    checks = CheckSerializer(many=True)
+
+
+class ModelTest(APIView):
+    permission = "deployments.change_modelendpoint"
+
+    @extend_schema(request=None, responses=ModelTestSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Try the model with the requests that Turns and the judge make."""
+        checks = check_endpoint(get_object_or_404(ModelEndpoint, pk=id), actor=cast(User, request.user))
+        return Response(ModelTestSerializer({"ok": all(each.ok for each in checks), "checks": checks}).data)
+
+
+urlpatterns = [
+    path("deployments/<uuid:deployment_id>/explain", Explain.as_view()),
+    path("models/<int:id>/test", ModelTest.as_view()),
+]

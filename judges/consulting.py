@@ -17,6 +17,7 @@ from astrabox.seams.channel_response import (
     ChannelResponseJudge,
 )
 from deployments.configuration import Configuration
+from inbox.usage import Usage
 from judges import policy_calls
 from judges.case import Case, Decision, Findings, Need
 from judges.deciding import decide
@@ -27,30 +28,39 @@ _REASON_CHARS = 500
 
 
 def consult(
-    configuration: Configuration, case: Case, decision: Decision, wait: Callable[..., Any] = aio.run
+    configuration: Configuration,
+    case: Case,
+    decision: Decision,
+    used: Usage,
+    wait: Callable[..., Any] = aio.run,
 ) -> Findings:
-    """The case's findings, with the answer to `decision.need` added. `wait` may be a lease's `wait_for`."""
+    """The case's findings, with the answer to `decision.need` added.
+
+    The judge's calls are counted into `used`, even if this raises. `wait` may be a lease's `wait_for`.
+    """
     assert decision.need is not None
     timeout = (
         settings.JUDGE_TIMEOUT_SECONDS if decision.need == Need.JUDGE else settings.PLUGIN_TIMEOUT_SECONDS
     )
     try:
-        found = wait(_asking(configuration, case, decision), timeout=timeout)
+        found = wait(_asking(configuration, case, decision, used), timeout=timeout)
     except TimeoutError:
         raise ExplainedError(f"No answer came within {timeout:g} s.") from None
     return dataclasses.replace(case.findings, asked=(*case.findings.asked, decision.need), **found)
 
 
 def decide_fully(
-    configuration: Configuration, case: Case, *, short_of: Need | None = None
+    configuration: Configuration, case: Case, used: Usage, *, short_of: Need | None = None
 ) -> tuple[Decision, Findings]:
     """A decision that waits for nothing but `short_of`. For dry runs: a failure is raised, not retried."""
     while (decision := decide(case)).need not in (None, short_of):
-        case = dataclasses.replace(case, findings=consult(configuration, case, decision))
+        case = dataclasses.replace(case, findings=consult(configuration, case, decision, used))
     return decision, case.findings
 
 
-def _asking(configuration: Configuration, case: Case, decision: Decision) -> Awaitable[dict[str, Any]]:
+def _asking(
+    configuration: Configuration, case: Case, decision: Decision, used: Usage
+) -> Awaitable[dict[str, Any]]:
     """Reads the database here, in the caller's thread, and leaves only the waiting for the loop."""
     rule = decision.rule
     tier = decision.tier or tier_of(case.frame, rule, case.participant, case.findings.member_status)
@@ -64,7 +74,7 @@ def _asking(configuration: Configuration, case: Case, decision: Decision) -> Awa
         case Need.MEMBER_STATUS:
             return _ask_platform(case)
         case Need.JUDGE:
-            return _ask_judge(active_judge(configuration), _judge_context(case, decision))
+            return ask_judge(active_judge(configuration, used), _judge_context(case, decision), used)
     return _ask_resolver(case)
 
 
@@ -82,10 +92,13 @@ async def _ask_resolver(case: Case) -> dict[str, Any]:
     return {"account_id": None if found is None else int(found)}
 
 
-async def _ask_judge(judge: ChannelResponseJudge, context: ChannelResponseContext) -> dict[str, Any]:
+async def ask_judge(
+    judge: ChannelResponseJudge, context: ChannelResponseContext, used: Usage
+) -> dict[str, Any]:
     verdict = await judge.judge(context=context)
     if not isinstance(verdict, ChannelResponseDecision):
         raise ExplainedError(f"The judge returned {type(verdict).__name__}, not a ChannelResponseDecision.")
+    used.count(verdict.input_tokens, verdict.output_tokens, verdict.cost)
     return {"verdict": dataclasses.replace(verdict, reason=storable(redact(verdict.reason))[:_REASON_CHARS])}
 
 

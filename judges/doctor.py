@@ -1,22 +1,57 @@
-"""`doctor`'s check of the response judge."""
+"""`doctor`'s checks of the Agents' models and of the response judge."""
 
 from collections.abc import Iterator
 
-from django.conf import settings
-
-from astrabox.common import aio
-from astrabox.common.redaction import describe_error
-from astrabox.operations.checks import Finding, check, error, ok
-from astrabox.seams.channel_response import (
-    ChannelContextMessage,
-    ChannelResponseContext,
-    ChannelResponseDecision,
-)
+from astrabox import plugins
+from astrabox.operations.checks import Finding, check, error, ok, warning
+from astrabox.seams.agent_runtime import ModelSettings
+from astrabox.seams.channel_response import ChannelResponseJudge
 from deployments import configuration
 from deployments.access import JUDGED_POLICIES
 from deployments.doctor import enabled_deployments, policies_of
-from deployments.models import Deployment, Policy
-from judges.response_judge import active_judge
+from deployments.endpoints import agent_model, title_model, with_fallbacks
+from deployments.models import Agent
+from inbox import usage
+from inbox.usage import Usage
+from judges.model_checks import agents_on_models, alone, check_judge, check_turns, offers_tools
+from judges.response_judge import TitleModelJudge
+
+_CONNECT_ONE = "Add a default model in the console, or set ASTRABOX_MODEL_NAME."
+
+
+@check("model", needs=("keys",))
+def models() -> Iterator[Finding]:
+    current = configuration.current()
+    users: dict[tuple[ModelSettings, bool], list[Agent]] = {}
+    for agent in agents_on_models():
+        own = agent_model(agent, current)
+        if own is None:
+            yield error(f"The Agent {agent} runs on a model, and has none.", _CONNECT_ONE)
+        for model in with_fallbacks(own):
+            users.setdefault((model, offers_tools(agent)), []).append(agent)
+    for (model, tools), agents in users.items():
+        yield from _try_model(model, agents, tools=tools)
+    if Agent.objects.filter(archived=False, follows_default_model=True, runtime="faq").exists():
+        yield warning("No default model is set, so the starter Agent only quotes the manual.", _CONNECT_ONE)
+
+
+def _try_model(model: ModelSettings, agents: list[Agent], *, tools: bool) -> Iterator[Finding]:
+    name, used = model.label or model.name, Usage()
+    last = check_turns(model, used, tools=tools)[-1]
+    usage.record_trial(agents[0], used)
+    if not last.ok:
+        yield error(
+            f"The model {name} failed the {last.name} check. {last.detail}",
+            "Check its base URL, name and API key, in the console or in the ASTRABOX_MODEL_ settings.",
+        )
+        return
+    yield ok(f"The model {name} answers. {last.detail}")
+    budgeted = [agent.name for agent in agents if agent.monthly_budget is not None]
+    if budgeted and used.cost is None:
+        yield warning(
+            f"The model {name} has no known price, so the monthly budget of {', '.join(budgeted)} misses it.",
+            "Set its input and output prices, in the console or in the ASTRABOX_MODEL_ settings.",
+        )
 
 
 @check("judge", needs=("keys", "plugins"))
@@ -25,31 +60,25 @@ def judge() -> Iterator[Finding]:
     if not judged:
         yield ok("No Deployment needs a judge.")
         return
-    try:
-        name = _try_judge(judged[0])
-    except Exception as failure:
-        yield error(
-            f"The judge for {', '.join(map(str, judged))} gave no verdict. {describe_error(failure)}",
-            "Check the judge plugin or the ASTRABOX_TITLE_MODEL_ settings. The model must answer in JSON.",
-        )
-    else:
-        yield ok(f"The judge {name} gives a verdict.")
+    used = Usage()
+    judges = _judges(used)
+    if not judges:
+        yield error(f"There is no judge for {', '.join(map(str, judged))}.", _CONNECT_ONE)
+    for name, each in judges:
+        result = check_judge(each, used, judged[0])
+        if result.ok:
+            yield ok(f"The judge {name} gives a verdict.")
+        else:
+            yield error(
+                f"The judge {name} gave no verdict for {', '.join(map(str, judged))}. {result.detail}",
+                "Check the judge plugin or the ASTRABOX_TITLE_MODEL_ settings. A model must answer in JSON.",
+            )
+    usage.record_trial(judged[0].agent, used)
 
 
-def _try_judge(deployment: Deployment) -> str:
-    active = active_judge(configuration.current())
-    context = ChannelResponseContext(
-        deployment_id=str(deployment.pk),
-        channel_name=deployment.provider_name,
-        conversation="doctor",
-        message=ChannelContextMessage(None, "Good morning, everyone."),
-        policy=Policy.PROACTIVE.value,
-        instruction=deployment.response_instruction,
-        binding_revision=deployment.revision,
-        selection_reason="proactive_policy",
-        participated=False,
-    )
-    verdict = aio.run(active.judge(context=context), timeout=settings.JUDGE_TIMEOUT_SECONDS)
-    if not isinstance(verdict, ChannelResponseDecision):
-        raise TypeError(f"it returned {type(verdict).__name__}")
-    return active.name
+def _judges(used: Usage) -> list[tuple[str, ChannelResponseJudge]]:
+    """The plugin, or else the built-in judge on each model that it may ask."""
+    return list(plugins.judges.installed.items()) or [
+        (model.label or model.name, TitleModelJudge(alone(model), used))
+        for model in with_fallbacks(title_model(configuration.current()))
+    ]

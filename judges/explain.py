@@ -1,4 +1,4 @@
-"""A dry run of one message, through the code that decides live traffic. It writes nothing."""
+"""A dry run of one message, through the code that decides live traffic. It stores only its cost."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom
 from deployments import configuration
 from deployments.models import Deployment
+from inbox import usage
 from inbox.facts import Facts
 from inbox.reasons import Reason
 from judges.case import Case
@@ -57,11 +58,14 @@ def explain(
         revision=deployment.revision,
         world=StoredWorld(deployment, chat, conversation),
     )
+    used = usage.Usage()
     try:
-        decision, _ = decide_fully(configuration.current(), case)
+        decision, _ = decide_fully(configuration.current(), case, used)
     except Exception as error:
         problem = f"No decision could be made, and live traffic would retry. {describe_error(error)}"
         raise APIError("DECISION_FAILED", problem, 424) from None
+    finally:
+        usage.record_trial(deployment.agent, used)
     steps = [Step(*step) for step in decision.steps]
     if not deployment.enabled:
         steps.insert(

@@ -18,6 +18,7 @@ from astrabox.seams.channel_response import (
 from deployments.configuration import Configuration
 from deployments.endpoints import title_model
 from inbox.orchestrator import llm
+from inbox.usage import Usage
 
 _MESSAGE_CHARS = 2000
 _SHRINKS = 4
@@ -47,22 +48,23 @@ class _Verdict(BaseModel):
 
 
 class TitleModelJudge(ChannelResponseJudge):
+    """Counts each call into `used`, since an answer that is no verdict is paid for too."""
+
     name = "title_model"
 
-    def __init__(self, model: ModelSettings) -> None:
-        self._model = model
+    def __init__(self, model: ModelSettings, used: Usage) -> None:
+        self._model, self._used = model, used
 
     async def judge(self, *, context: ChannelResponseContext) -> ChannelResponseDecision:
         completion = await self._ask(context)
+        self._used.count(completion.input_tokens, completion.output_tokens, completion.cost)
         try:
             verdict = _Verdict.model_validate_json(completion.text)
         except ValidationError:
             raise ExplainedError(
                 'The judge did not answer exactly {"respond": boolean, "reason": string}.'
             ) from None
-        return ChannelResponseDecision(
-            verdict.respond, verdict.reason, completion.input_tokens, completion.output_tokens
-        )
+        return ChannelResponseDecision(verdict.respond, verdict.reason)
 
     async def _ask(self, context: ChannelResponseContext) -> llm.Completion:
         system = _SYSTEM.format(instruction=context.instruction or _USUAL_INSTRUCTION)
@@ -77,11 +79,11 @@ class TitleModelJudge(ChannelResponseJudge):
         raise llm.PromptTooLong
 
 
-def active_judge(configuration: Configuration) -> ChannelResponseJudge:
+def active_judge(configuration: Configuration, used: Usage) -> ChannelResponseJudge:
     for installed in plugins.judges.installed.values():
         return installed
     if model := title_model(configuration):
-        return TitleModelJudge(model)
+        return TitleModelJudge(model, used)
     raise ExplainedError("There is no judge. Connect a model, or install a judge plugin.")
 
 

@@ -24,7 +24,7 @@ from inbox.models import Message, Stage
 from inbox.reasons import Outcome, Reason
 from judges import line, quotes
 from judges.applying import apply, nudge_decision
-from judges.case import Case, Decision, Findings, Need
+from judges.case import Case, Decision
 from judges.consulting import consult
 from judges.deciding import decide
 from judges.frame import Frame, frame_for, needs_member_status, tier_of
@@ -83,17 +83,19 @@ def _step(deployment: Deployment, message: Message) -> tuple[Case, Decision] | N
 def _consult_and_go_on(
     current: Configuration, deployment: Deployment, message: Message, case: Case, decision: Decision
 ) -> tuple[Case, Decision] | None:
+    used = usage.Usage()
     try:
-        findings = consult(current, case, decision, message.wait_for)
+        findings = consult(current, case, decision, used, message.wait_for)
     except (LeaseLost, OperationalError, InterfaceError):
         raise
     except Exception as error:
         with team_lock(deployment.agent):
             _retry_or_give_up(message, f"{decision.need}: {describe_error(error)}")
         return None
+    finally:
+        usage.record_judging(deployment.agent, message, used)
     with team_lock(deployment.agent):
         message.write(findings=values.dump(findings))
-        _count_tokens(deployment, decision, findings)
         return _step(deployment, _refreshed(message))
 
 
@@ -102,13 +104,6 @@ def _refreshed(message: Message) -> Message:
     if message.conversation:
         message.conversation.refresh_from_db(fields=["answered_revision"])
     return message
-
-
-def _count_tokens(deployment: Deployment, decision: Decision, findings: Findings) -> None:
-    if decision.need == Need.JUDGE and findings.verdict:
-        usage.record(
-            deployment.agent, usage.Usage(findings.verdict.input_tokens, findings.verdict.output_tokens)
-        )
 
 
 def _retry_or_give_up(message: Message, error: str) -> None:

@@ -146,7 +146,10 @@ class TurnHost(Protocol):
     def progress(self, text: str) -> None:
         """Show the reply so far. It replaces earlier progress, and is cheap to call for every token."""
 
-    def count_tokens(self, *, input_tokens: int, output_tokens: int) -> None: ...
+    def count_tokens(
+        self, *, input_tokens: int, output_tokens: int, cost: float | None = None, fallback: str = ""
+    ) -> None:
+        """Count one model call. `fallback` tells operators which other model took over, and why."""
 
     def save(self, state: Any) -> None:
         """Keep a JSON value for `TurnRequest.state`. It is stored when the Turn is suspended."""

@@ -37,6 +37,8 @@ class ChannelResponseDecision:
     """Kept on the message's record, so it must hold no secret."""
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
+    """What judging cost, in the currency of the models' prices."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.respond, bool) or not isinstance(self.reason, str):

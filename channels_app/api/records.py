@@ -17,7 +17,7 @@ from astrabox.api.requests import StrictSerializer, validated
 from astrabox.api.routing import Resource
 from channels_app.actions import resend_delivery
 from channels_app.models import Delivery
-from channels_app.queries import deliveries_of, with_story
+from channels_app.queries import cost_of, deliveries_of, with_story
 from channels_app.sources.health import health_of
 from deployments.models import Deployment
 from inbox.actions import mark_message
@@ -60,6 +60,7 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
     turn_id = serializers.IntegerField(allow_null=True)
     input_tokens = serializers.IntegerField(source="turn.input_tokens", allow_null=True)
     output_tokens = serializers.IntegerField(source="turn.output_tokens", allow_null=True)
+    cost = serializers.SerializerMethodField()
     deliveries = serializers.SerializerMethodField()
 
     class Meta:
@@ -80,11 +81,15 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
             "turn_id",
             "input_tokens",
             "output_tokens",
+            "cost",
             "deliveries",
             "should_answer",
             "received_at",
             "recalled_at",
         ]
+
+    def get_cost(self, message: Message) -> float | None:
+        return cost_of(message)
 
     @extend_schema_field(DeliverySerializer(many=True))
     def get_deliveries(self, message: Message) -> Any:

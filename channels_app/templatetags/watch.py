@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from channels_app.actions import why_not_resendable
 from channels_app.console.watch.markup import render_markdown
 from inbox.models import Message
+from inbox.usage import as_money
 
 register = template.Library()
 
@@ -21,6 +22,7 @@ _TONES = {
 }
 
 register.filter("markdown", render_markdown)
+register.filter("money", as_money)
 register.filter("not_resendable", lambda delivery: why_not_resendable(delivery, force=True))
 
 

@@ -6,6 +6,7 @@ with an `APIError` whose `fields` name the causes, and commits the change with i
 
 from deployments.actions.accounts import change_account_link, link_account
 from deployments.actions.agents import (
+    checked_mcp_server,
     checked_model_endpoint,
     delete_model_endpoint,
     save_agent,
@@ -21,6 +22,7 @@ from deployments.actions.users import create_token, delete_user, revoke_token, s
 __all__ = [
     "audit",
     "change_account_link",
+    "checked_mcp_server",
     "checked_model_endpoint",
     "create_token",
     "delete_configured",

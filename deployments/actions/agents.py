@@ -1,10 +1,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from astrabox import plugins
+from astrabox.common.database import serialised
 from astrabox.common.utils.errors import APIError
 from deployments.actions.records import Draft, check_url, delete_configured, refuse
 from deployments.configuration import Configuration
@@ -60,12 +62,25 @@ def _model_draft(endpoint: ModelEndpoint | None, changes: Mapping[str, Any]) -> 
     draft.check_fields()
     if draft.row.base_url:
         check_url("base_url", draft.row.base_url)
+    elif not settings.MODEL_PROVIDER_URLS[draft.row.provider]:
+        raise refuse("base_url", "This provider has no common address. Give that of your own resource.")
+    _require_no_cycle(draft.row)
     if draft.touches("base_url", "provider") and draft.original.api_key and "api_key" not in changes:
         raise refuse("api_key", _ENTER_AGAIN)
     return draft
 
 
-@transaction.atomic
+def _require_no_cycle(endpoint: ModelEndpoint) -> None:
+    names, following = [endpoint.name], endpoint.fallback_id
+    while following is not None:
+        if following == endpoint.pk:
+            circle = " → ".join([*names, endpoint.name])
+            raise refuse("fallback", f"The fallbacks would form a cycle: {circle}.")
+        name, following = ModelEndpoint.objects.values_list("name", "fallback").get(pk=following)
+        names.append(name)
+
+
+@serialised("models")  # Two saves at once could each add half of a cycle.
 def save_model_endpoint(
     endpoint: ModelEndpoint | None, changes: Mapping[str, Any], *, actor: User | None
 ) -> ModelEndpoint:
@@ -90,7 +105,20 @@ def follow_default_model() -> None:
         behind.update(runtime=runtime, runtime_config={})
 
 
+def checked_mcp_server(
+    server: McpServer | None, changes: Mapping[str, Any], *, actor: User | None
+) -> McpServer:
+    """The server as it would be saved, so that it can be tried first."""
+    return _server_draft(server, changes, actor).row
+
+
 def save_mcp_server(server: McpServer | None, changes: Mapping[str, Any], *, actor: User | None) -> McpServer:
+    return _server_draft(server, changes, actor).commit(actor)
+
+
+def _server_draft(
+    server: McpServer | None, changes: Mapping[str, Any], actor: User | None
+) -> Draft[McpServer]:
     if actor and not actor.is_superuser:
         raise APIError(
             "PERMISSION_DENIED", "Only a superuser may configure MCP servers: they run programs.", 403
@@ -106,4 +134,4 @@ def save_mcp_server(server: McpServer | None, changes: Mapping[str, Any], *, act
         raise refuse("secrets", "Give a JSON object whose values are texts.")
     if draft.touches("transport", "url", "command") and draft.original.secrets and "secrets" not in changes:
         raise refuse("secrets", _ENTER_AGAIN)
-    return draft.commit(actor)
+    return draft

@@ -1,6 +1,7 @@
 """Applying changes to a row, checking it, and saving it with its audit entry."""
 
 import copy
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
@@ -79,6 +80,9 @@ class Draft(Generic[M]):
             self.row.full_clean(exclude=secret, validate_constraints=False)
         except ValidationError as error:
             raise invalid(error.message_dict) from None
+        for name, value in vars(self.row).items():
+            if isinstance(value, float) and math.isnan(value):  # It passes every test of a range.
+                raise refuse(name, "Give a number.")
 
     def commit(self, actor: User | None, **bookkeeping: Any) -> M:
         """Write only the changed fields, so that two edits of different fields both stand."""

@@ -1,4 +1,4 @@
-"""Agents, their Teams, and the MCP servers that give them tools."""
+"""Agents and their Teams."""
 
 from typing import Any
 
@@ -10,28 +10,21 @@ from django.http import HttpRequest
 
 from astrabox import plugins
 from deployments import actions
-from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin, actor_of, badge
+from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin, badge
 from deployments.admin.fields import (
-    Cards,
     LinesField,
     ObjectField,
-    PairsField,
     Textarea,
     TextField,
-    WriteOnlyTextarea,
 )
 from deployments.admin.forms import RowForm, Section
-from deployments.models import Agent, McpServer, Team
+from deployments.models import Agent, Team
 from deployments.models.base import new_secret
 
 _RUNTIMES = {
     "model": "A language model",
     "faq": "Its notes alone, with no model",
     "http": "Your own service, over HTTP",
-}
-_TRANSPORT_HINTS = {
-    "http": "A server that is already running somewhere.",
-    "stdio": "It runs on this host, with all the rights of AstraBox.",
 }
 
 
@@ -44,7 +37,7 @@ class AgentForm(RowForm):
         Section("Knowledge and tools", ["notes", "knows_manual", "tools"], folded=True),
         Section(
             "Team and limits",
-            ["team", "owner", "daily_token_budget", "max_concurrent_turns", "archived"],
+            ["team", "owner", "daily_token_budget", "monthly_budget", "max_concurrent_turns", "archived"],
             folded=True,
         ),
     ]
@@ -53,7 +46,8 @@ class AgentForm(RowForm):
         model = Agent
         fields = [
             *("name", "instructions", "runtime", "model", "runtime_config", "notes", "knows_manual"),
-            *("tools", "team", "owner", "daily_token_budget", "max_concurrent_turns", "archived"),
+            *("tools", "team", "owner", "daily_token_budget", "monthly_budget"),
+            *("max_concurrent_turns", "archived"),
         ]
         field_classes = {
             "instructions": TextField,
@@ -134,49 +128,3 @@ class TeamAdmin(ConsoleAdmin):
     @admin.display(description="Agents")
     def size(self, team: Any) -> int:
         return int(team.size)
-
-
-class McpServerForm(RowForm):
-    action = staticmethod(actions.save_mcp_server)
-    secrets = PairsField(
-        label="Headers or environment",
-        widget=WriteOnlyTextarea(),
-        help_text="One NAME=value on each line. They are stored encrypted and never shown again.",
-    )
-    sections = [
-        Section("Server", ["name", "transport", "url", "command", "secrets", "clear_secrets"]),
-        Section("Calls", ["needs_approval", "timeout_seconds"]),
-    ]
-
-    class Meta:
-        model = McpServer
-        fields = ["name", "transport", "url", "command", "needs_approval", "timeout_seconds"]
-        field_classes = {"command": LinesField}
-        widgets = {
-            "command": Textarea(),
-            "transport": Cards(_TRANSPORT_HINTS),
-        }
-        help_texts = {
-            "name": "Its tools are named after it. For “docs”, give an Agent the tools docs_*.",
-            "command": "The program, then one argument on each line.",
-        }
-
-    def prepare(self) -> None:
-        if self.instance.secrets:
-            self.mark_stored("secrets", removable=True)
-
-    def changes(self) -> dict[str, Any]:
-        return super().changes() | self.entered("secrets", empty={})
-
-
-@admin.register(McpServer)
-class McpServerAdmin(ConsoleAdmin):
-    purpose = "An MCP server offers tools. An Agent may use those that its own list of tools names."
-    form = McpServerForm
-    list_display = ["name", "transport", "needs_approval"]
-    ordering = ["name"]
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return actor_of(request).is_superuser
-
-    has_add_permission = has_change_permission = has_delete_permission = has_view_permission

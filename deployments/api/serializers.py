@@ -10,7 +10,7 @@ from astrabox.api.requests import StrictSerializer
 from astrabox.common import limits
 from deployments import bindings
 from deployments.access import POLICY_ALIASES
-from deployments.models import AccountLink, Agent, Deployment, Policy
+from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint, Policy
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string"}]})
@@ -50,9 +50,38 @@ class SecretBearer(StrictSerializer):
         return data
 
 
+def _model_id() -> "serializers.PrimaryKeyRelatedField[ModelEndpoint]":
+    return serializers.PrimaryKeyRelatedField(
+        queryset=ModelEndpoint.objects.all(),
+        pk_field=serializers.IntegerField(),
+        required=False,
+        allow_null=True,
+    )
+
+
+class ModelEndpointSerializer(StrictSerializer, serializers.ModelSerializer[ModelEndpoint]):
+    api_key = serializers.CharField(required=False, allow_blank=True, write_only=True, max_length=10_000)
+    key_configured = serializers.SerializerMethodField()
+    # Declared, so that a second default replaces the first and is not refused as a duplicate.
+    is_default = serializers.BooleanField(required=False)
+    fallback = _model_id()
+
+    class Meta:
+        model = ModelEndpoint
+        fields = [
+            *("id", "name", "provider", "model_name", "base_url", "api_key", "key_configured"),
+            *("context_window", "max_output_tokens", "is_default", "fallback"),
+            *("input_price", "output_price", "created_at"),
+        ]
+
+    def get_key_configured(self, endpoint: ModelEndpoint) -> bool:
+        return bool(endpoint.api_key)
+
+
 class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
     team = serializers.CharField(max_length=100, required=False, allow_null=True, allow_blank=True)
     runtime_config = serializers.DictField(required=False)
+    model = _model_id()
     tools = NameList(required=False)
     owner = UserField(required=False, allow_null=True)
 
@@ -74,6 +103,7 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
             "archived",
             "max_concurrent_turns",
             "daily_token_budget",
+            "monthly_budget",
             "created_at",
         ]
 

@@ -8,6 +8,7 @@ urlpatterns = [
     *routes(
         {
             "agents": views.Agents,
+            "models": views.Models,
             "deployments": views.Deployments,
             f"deployments/(?P<deployment_id>{UUID_PATTERN})/account-links": views.AccountLinks,
         }

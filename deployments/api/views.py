@@ -15,7 +15,7 @@ from astrabox.api.pagination import invalid_cursor, page_size
 from astrabox.api.routing import UUID_PATTERN, Resource
 from deployments import actions
 from deployments.api import serializers
-from deployments.models import AccountLink, Agent, Deployment
+from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint
 
 
 class EditableResource(
@@ -57,6 +57,16 @@ class Agents(ConfiguredResource):
 
     def shows_secret(self, instance: Agent) -> bool:
         return instance.runtime == "http"
+
+
+class Models(ConfiguredResource):
+    lookup_value_regex = Resource.lookup_value_regex
+    queryset = ModelEndpoint.objects.all()
+    serializer_class = serializers.ModelEndpointSerializer
+    save = staticmethod(actions.save_model_endpoint)
+
+    def perform_destroy(self, instance: ModelEndpoint) -> None:
+        actions.delete_model_endpoint(instance, actor=self.actor)
 
 
 class Deployments(ConfiguredResource):

@@ -3,13 +3,15 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
-from astrabox.seams.channel_response import ChannelContextMessage, ChannelResponseDecision
+from astrabox.seams.channel_response import ChannelContextMessage
 from deployments.models import Deployment
+from inbox import usage
 from inbox.models import Exposure, Question
 from inbox.reasons import Reason
+from inbox.usage import Usage
 from judges.backtest.history import Line, Topic
 from judges.case import Decision, Said, burst_seconds
 from judges.world import RECENT_MESSAGES
@@ -21,7 +23,7 @@ class Played:
 
     decision: Decision | None = None
     judged: bool = False
-    verdict: ChannelResponseDecision | None = None
+    used: Usage = field(default_factory=Usage)
     error: str = ""
 
 
@@ -43,6 +45,7 @@ class PlayedWorld:
     owner_wrote_at: datetime | None
     in_digest: bool
     in_burst: bool
+    spent_budget: Reason | None
 
     def participated(self, revision: int) -> bool:
         return self.answered
@@ -70,8 +73,8 @@ class PlayedWorld:
     def burst_waiting(self, participant: str) -> bool:
         return self.in_burst
 
-    def tokens_spent(self) -> bool:
-        return False
+    def tokens_spent(self) -> Reason | None:
+        return self.spent_budget
 
 
 class Chats:
@@ -103,7 +106,14 @@ class Chats:
             owner_wrote_at=self._owner_wrote_at.get(line.topic),
             in_digest=bool(self._open_digest(line)),
             in_burst=line.sent_at < self._burst_ends.get((line.topic, line.sender), line.sent_at),
+            spent_budget=self._spent_budget(line),
         )
+
+    def _spent_budget(self, line: Line) -> Reason | None:
+        """A message that a budget held back is held back again, unless that budget has since been raised."""
+        if not (line.old and line.old.reason_code in (Reason.TOKEN_BUDGET, Reason.MONTHLY_BUDGET)):
+            return None
+        return usage.budget_spent(self._deployment.agent, line.sent_at.astimezone(UTC).date())
 
     def add(self, line: Line, decision: Decision, result: Future[Played]) -> None:
         """`decision` is the one that was reached without the judge."""

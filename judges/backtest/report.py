@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from inbox.usage import total_cost
 from judges.backtest.history import Line, Verdict
 from judges.backtest.playing import Played
 
@@ -65,6 +66,7 @@ class Report:
     model_calls: int
     input_tokens: int
     output_tokens: int
+    cost: float | None
     errors: int
     reasons: dict[str, int]
     scores: Scores | None
@@ -82,7 +84,7 @@ def report_on(
     rows = [_row(line, played) for line, played in results]
     decided = [row.new for row in rows if row.new]
     changes = Counter(row.new.engage for row in rows if row.new and row.changed)
-    verdicts = [played.verdict for _, played in results if played.verdict]
+    used = [played.used for _, played in results]
     spoken = sum(verdict.engage for verdict in decided)
     return Report(
         policy=policy,
@@ -95,8 +97,9 @@ def report_on(
         newly_silent=changes[False],
         overridden=overridden,
         model_calls=sum(played.judged for _, played in results),
-        input_tokens=sum(verdict.input_tokens for verdict in verdicts),
-        output_tokens=sum(verdict.output_tokens for verdict in verdicts),
+        input_tokens=sum(each.input_tokens for each in used),
+        output_tokens=sum(each.output_tokens for each in used),
+        cost=total_cost(*(each.cost for each in used)),
         errors=len(rows) - len(decided),
         reasons=dict(Counter(verdict.reason_code.value for verdict in decided).most_common()),
         scores=_scores(rows),

@@ -13,6 +13,9 @@ from deployments.access import canonical_policy
 from deployments.actions.policies import with_draft_policy
 from deployments.configuration import Configuration
 from deployments.models import Deployment
+from inbox import usage
+from inbox.reasons import Reason
+from inbox.usage import Usage
 from judges.backtest.history import Line, answered_before, stored_lines
 from judges.backtest.playing import Chats, Played
 from judges.backtest.report import Report, report_on
@@ -49,6 +52,7 @@ def run_backtest(
     progress(0, len(lines))
     for index, result in _play(current, draft, lines):
         played[index] = result
+        usage.record_trial(draft.agent, result.used)
         progress(len(played), len(lines))
     return report_on(
         [(line, played[index]) for index, line in enumerate(lines)],
@@ -100,10 +104,12 @@ def _start(
 ) -> Future[Played]:
     case = _case(draft, line, chats)
     try:
-        decision, findings = decide_fully(current, case, short_of=Need.JUDGE)
+        decision, findings = decide_fully(current, case, Usage(), short_of=Need.JUDGE)
     except Exception as error:
         return _settled(Played(error=describe_error(error)))
-    if decision.need:
+    if decision.need and usage.budget_spent(draft.agent) == Reason.MONTHLY_BUDGET:
+        result = _settled(Played(error=Reason.MONTHLY_BUDGET.sentence("The judge was not asked.")))
+    elif decision.need:
         result = pool.submit(_judge, current, dataclasses.replace(case, findings=findings))
     else:
         result = _settled(Played(decision))
@@ -129,13 +135,14 @@ def _frame(draft: Deployment, line: Line) -> Frame:
 
 
 def _judge(current: Configuration, case: Case) -> Played:
+    used = Usage()
     try:
-        decision, findings = decide_fully(current, case)
+        decision, _ = decide_fully(current, case, used)
     except Exception as error:
-        return Played(judged=True, error=describe_error(error))
+        return Played(judged=True, used=used, error=describe_error(error))
     finally:
         connection.close()
-    return Played(decision, judged=True, verdict=findings.verdict)
+    return Played(decision, judged=True, used=used)
 
 
 def _settled(played: Played) -> Future[Played]:

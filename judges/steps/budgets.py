@@ -27,8 +27,8 @@ def within_budgets(d: Deliberation) -> None:
 
 
 def tokens_left(d: Deliberation) -> None:
-    if d.case.world.tokens_spent():
-        raise d.conclude(_STEP, Outcome.CONTEXT, Reason.TOKEN_BUDGET)
+    if spent := d.case.world.tokens_spent():
+        raise d.conclude(_STEP, Outcome.CONTEXT, spent)
 
 
 def unprompted_left(d: Deliberation) -> None:

@@ -124,7 +124,7 @@ def test_every_api_route_needs_a_token_and_the_right_group(api, api_for):
 def groups_for(method, route):
     if method == "get" or route.endswith("/explain"):
         return GROUPS
-    return [ADMINISTRATORS] if method == "delete" or "account-links" in route else EDITORS
+    return [ADMINISTRATORS] if method == "delete" or re.search("/(account-links|models)", route) else EDITORS
 
 
 @each_group

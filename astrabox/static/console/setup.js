@@ -36,7 +36,7 @@ document.querySelector("[name=_test]")?.addEventListener("click", async (event) 
   const show = (className, textContent) => Object.assign(result, { className, textContent });
   const body = new FormData(button.form, button);
   button.disabled = true;
-  show("ab-note info", "Asking the model…");
+  show("ab-note info", "Testing…");
   try {
     const response = await fetch(location.href, { method: "POST", body });
     const trial = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("trial");

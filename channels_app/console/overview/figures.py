@@ -93,6 +93,13 @@ def tokens(period: Period) -> tuple[list[int], list[int]]:
     )
 
 
+def costs(period: Period) -> list[float]:
+    """What model calls cost on each day."""
+    used = DailyUsage.objects.filter(day__gte=period.starts[0].date())
+    by_day = dict(used.values_list("day").annotate(Sum("cost")))
+    return [by_day.get(start.date(), 0) for start in period.starts]
+
+
 def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[math.ceil(share * len(values)) - 1] if values else 0
 

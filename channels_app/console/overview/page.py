@@ -12,6 +12,7 @@ from channels_app.console.overview.figures import DAY, HOUR, Period, percentile
 from channels_app.console.setup.guide import has_replied
 from deployments.admin.base import actor_of
 from inbox.reasons import Outcome
+from inbox.usage import as_money
 
 _SPANS = {"day": ("24 hours", HOUR, 24), "week": ("7 days", DAY, 7), "month": ("30 days", DAY, 30)}
 _OUTCOME_ORDER = ["answered", "context", "silent", "refused", "failed", "pending"]
@@ -37,13 +38,14 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
 
 
 def _activity(period: Period) -> dict[str, Any]:
-    # Tokens are counted by the day.
+    # Tokens and costs are counted by the day.
     days = period if period.step == DAY else Period(DAY, 7)
     outcomes, latencies, tokens = figures.outcomes(period), figures.latencies(period), figures.tokens(days)
+    costs = figures.costs(days)
     return {
-        "tiles": _tiles(outcomes, latencies, tokens),
+        "tiles": [*_tiles(outcomes, latencies, tokens), _cost_tile(costs)],
         "outcome_chart": _outcome_chart(period, outcomes),
-        "charts": [_latency_chart(period, latencies), _token_chart(days, *tokens)],
+        "charts": [_latency_chart(period, latencies), _token_chart(days, *tokens), _cost_chart(days, costs)],
     }
 
 
@@ -66,6 +68,10 @@ def _tiles(
         ),
         Tile("Tokens today", as_count(tokens[0][-1] + tokens[1][-1]), "for Turns and judging"),
     ]
+
+
+def _cost_tile(costs: list[float]) -> Tile:
+    return Tile("Cost today", as_money(costs[-1]), f"{as_money(sum(costs))} in {len(costs)} days")
 
 
 def _outcome_chart(period: Period, outcomes: figures.Outcomes) -> Chart:
@@ -91,6 +97,12 @@ def _latency_chart(period: Period, latencies: figures.Latencies) -> Chart:
     sample = f", for the newest {figures.DELIVERIES_READ:,}" if latencies.partial else ""
     note = f"From receiving a message to delivering its reply{sample}."
     return Chart("Reply latency", note, period.labels, series, as_duration, stacked=False)
+
+
+def _cost_chart(days: Period, costs: list[float]) -> Chart:
+    series = [Series("Model calls", "strong", costs, as_money(sum(costs)))]
+    note = "By UTC day, in the currency of the prices. Calls with no known price are left out."
+    return Chart("Cost", note, days.labels, series, as_money)
 
 
 def _token_chart(days: Period, read: list[int], written: list[int]) -> Chart:

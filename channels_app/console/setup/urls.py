@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.urls import path
 
-from channels_app.console.setup import deployment_pages, endpoints  # noqa: F401  (they register pages)
+from channels_app.console.setup import deployment_pages, endpoints, mcp_servers  # noqa: F401  (for the admin)
 from channels_app.console.setup.guide import guide
 from deployments.admin.users import change_own_password
 

@@ -21,7 +21,7 @@ from channels_app.console.watch.pages import (
     wants_fragment,
 )
 from channels_app.console.watch.story import story_of
-from channels_app.queries import with_story
+from channels_app.queries import cost_of, with_story
 from inbox.actions import mark_message
 from inbox.models import Admission, InboxState, Message
 from inbox.models.admissions import IN_STATE
@@ -40,6 +40,7 @@ def story(request: Request, message_id: int) -> HttpResponse:
     shown = {
         "message": message,
         "files": message.attachments.defer("src", "text").order_by("id") if message.tier else (),
+        "cost": cost_of(message),
         "chapters": story_of(message),
         "broken": with_sources(
             Admission.objects.filter(IN_STATE[InboxState.NEEDS_REPAIR], message=message)

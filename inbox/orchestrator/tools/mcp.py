@@ -1,6 +1,7 @@
 """Tools from MCP servers. Each listing and call has its own connection, so none goes stale."""
 
 import asyncio
+import base64
 import hashlib
 import importlib
 import logging
@@ -13,8 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
+from django.utils.text import Truncator
 
-from astrabox.common.redaction import describe_error
+from astrabox.common import aio
+from astrabox.common.redaction import ExplainedError, describe_error, remember_secret
 from astrabox.seams.tool import Tool, ToolContext, ToolError
 from deployments.models import McpServer
 
@@ -23,6 +26,7 @@ logger = logging.getLogger(__name__)
 _NAME_CHARS = 64
 _LISTING_SECONDS = 300
 _RELIST_AFTER_FAILURE_SECONDS = 10
+_MAY_SPEAK_SSE = (400, 404, 405)
 
 _listings: dict[tuple[int, str], tuple[float, list["McpTool"]]] = {}
 """By server and configuration stamp: when the listing expires, and its tools."""
@@ -47,10 +51,31 @@ class McpTool(Tool):
         }
         async with connect(self.server) as client:
             result = await client.call_tool(self._remote_name, dict(arguments), meta=meta)
-        text = "\n".join(getattr(block, "text", f"({block.type} omitted)") for block in result.content)
+        text = "\n".join(map(_as_text, result.content))
         if result.is_error:
             raise ToolError(text)
         return text or result.structured_content
+
+
+def _as_text(block: Any) -> str:
+    """One part of a result. What is not text is named, so that the model knows that it exists."""
+    match block.type:
+        case "text":
+            return str(block.text)
+        case "resource":
+            return f"[{block.resource.uri}]\n{_content_of(block.resource)}"
+        case "resource_link":
+            return f"[{block.name}]({block.uri}) {block.description or ''}".strip()
+    return f"({block.type} omitted)"
+
+
+def _content_of(resource: Any) -> str:
+    if hasattr(resource, "text"):
+        return str(resource.text)
+    kind = resource.mime_type or "binary data"
+    if kind.startswith(("text/", "application/json")):
+        return base64.b64decode(resource.blob).decode(errors="replace")
+    return f"({kind} omitted)"
 
 
 def _name_for_models(full: str) -> str:
@@ -88,22 +113,67 @@ async def cached_tools(server: McpServer, stamp: str) -> list[McpTool]:
     return tools
 
 
+def check(server: McpServer) -> str:
+    """List the tools as a Turn does, and name them. None is called, since a call may change something."""
+    remember_secret(server.secrets)
+    try:
+        names = [tool.name for tool in aio.run(list_tools(server), timeout=server.timeout_seconds)]
+    except TimeoutError:
+        raise ExplainedError(f"No answer came within {server.timeout_seconds} s.") from None
+    except Exception as error:
+        raise ExplainedError(describe_error(error)) from None
+    if not names:
+        raise ExplainedError("It answers, but offers no tools.")
+    return Truncator(f"It offers {len(names)}: {', '.join(names)}.").chars(500)
+
+
 @asynccontextmanager
 async def connect(server: McpServer) -> AsyncIterator[Any]:
     # The import takes about a second, which would stall every other call on the loop.
     await asyncio.to_thread(importlib.import_module, "mcp.client.streamable_http")
+    await asyncio.to_thread(importlib.import_module, "mcp.client.sse")
+    async with AsyncExitStack() as stack:
+        opener = _open_program if server.transport == McpServer.Transport.STDIO else _open_address
+        yield await opener(server, stack)
+
+
+async def _open_program(server: McpServer, stack: AsyncExitStack) -> Any:
     from mcp import Client, StdioServerParameters
     from mcp.client.stdio import stdio_client
+
+    program = StdioServerParameters(command=server.command[0], args=server.command[1:], env=server.secrets)
+    # Its error output could quote its secrets.
+    transport = stdio_client(program, errlog=stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
+    return await stack.enter_async_context(Client(transport, validate_tool_results=False))
+
+
+async def _open_address(server: McpServer, stack: AsyncExitStack) -> Any:
+    """Streamable HTTP, or the older SSE if the server refuses that, as the MCP specification advises."""
+    from mcp import Client
+    from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
 
-    async with AsyncExitStack() as stack:
-        if server.transport == McpServer.Transport.STDIO:
-            program = StdioServerParameters(
-                command=server.command[0], args=server.command[1:], env=server.secrets
+    status, seconds = 200, server.timeout_seconds
+
+    async def note_status(response: httpx2.Response) -> None:
+        nonlocal status
+        status = response.status_code
+
+    http = httpx2.AsyncClient(
+        headers=server.secrets, timeout=seconds, event_hooks={"response": [note_status]}
+    )
+    transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+    try:
+        return await stack.enter_async_context(Client(transport, validate_tool_results=False))
+    except Exception:
+        if status < 400:
+            raise
+    if status in _MAY_SPEAK_SSE:
+        transport = sse_client(server.url, server.secrets, timeout=seconds, sse_read_timeout=seconds)
+        try:
+            return await stack.enter_async_context(
+                Client(transport, mode="legacy", validate_tool_results=False)
             )
-            # Its error output could quote its secrets.
-            transport = stdio_client(program, errlog=stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
-        else:
-            http = httpx2.AsyncClient(headers=server.secrets, timeout=server.timeout_seconds)
-            transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
-        yield await stack.enter_async_context(Client(transport, validate_tool_results=False))
+        except httpx2.HTTPStatusError as error:  # Its message quotes the address, which may hold a token.
+            status = error.response.status_code
+    raise ExplainedError(f"The MCP server answered HTTP {status}.")

@@ -12,6 +12,7 @@ from rich.table import Table
 from astrabox.common.commands import ReportingCommand
 from deployments.access import POLICY_ALIASES
 from deployments.models import Policy
+from inbox.usage import as_money
 from judges.backtest import DEFAULT_LIMIT, read_transcript, run_backtest
 from judges.management.lookup import deployment_named
 
@@ -71,6 +72,7 @@ def _summary(report: dict[str, Any]) -> list[str]:
         f"(speak rate {report['speak_rate']:.1%}).",
         f"Model calls: {report['model_calls']}.",
         f"Tokens: {report['input_tokens']} in, {report['output_tokens']} out.",
+        *([f"Cost: {as_money(report['cost'])}."] if report["cost"] is not None else []),
         "Reasons: " + ", ".join(f"{code} {count}" for code, count in report["reasons"].items()),
     ]
     if report["rows"][0]["old"]:
