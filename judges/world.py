@@ -88,7 +88,7 @@ class StoredWorld:
     def used_this_hour(self, allowance_key: str) -> int:
         return allowances.this_hour(self.deployment, allowance_key).used
 
-    def tokens_spent(self) -> Reason | None:
+    def budget_spent(self) -> Reason | None:
         return usage.budget_spent(self.deployment.agent)
 
     def owner_replied_at(self) -> datetime | None:

@@ -73,7 +73,7 @@ class PlayedWorld:
     def burst_waiting(self, participant: str) -> bool:
         return self.in_burst
 
-    def tokens_spent(self) -> Reason | None:
+    def budget_spent(self) -> Reason | None:
         return self.spent_budget
 
 

@@ -9,7 +9,7 @@ _STEP = "budget"
 
 def within_budgets(d: Deliberation) -> None:
     case, decision = d.case, d.decision
-    tokens_left(d)
+    budget_left(d)
     if case.findings.operator:
         return
     digest = decision.reason == Reason.DIGEST
@@ -26,8 +26,8 @@ def within_budgets(d: Deliberation) -> None:
         decision.spends.append(key)
 
 
-def tokens_left(d: Deliberation) -> None:
-    if spent := d.case.world.tokens_spent():
+def budget_left(d: Deliberation) -> None:
+    if spent := d.case.world.budget_spent():
         raise d.conclude(_STEP, Outcome.CONTEXT, spent)
 
 

@@ -71,7 +71,7 @@ def _by_judge(d: Deliberation, policy: str) -> None:
     if case.findings.verdict is None:
         if policy == Policy.PARTICIPATED and not case.world.participated(case.revision):
             raise d.conclude("attention", Outcome.CONTEXT, Reason.NOT_PARTICIPATED)
-        budgets.tokens_left(d)
+        budgets.budget_left(d)
         budgets.unprompted_left(d)
         if case.deployment.screen_chatter and (why := screen.why_chatter(case)):
             raise d.conclude("screen", Outcome.CONTEXT, Reason.SCREENED_OUT, why)
