@@ -14,9 +14,10 @@ def bot(make_bot, refund):
 
 
 @pytest.fixture
-def broken(bot, model):
+def broken(bot, model, settings):
     """An item whose Turn had read some context and run a tool before it failed."""
-    model.script.extend([call("refund", order=7), Say(status=503)])
+    settings.RETRY_FIRST_SECONDS = 0.001
+    model.script.extend([call("refund", order=7), *[Say(status=503)] * 4])
     bot.send("it is order 7", room="ops")
     bot.send("refund it", message_id="asked", room="ops", mention=True)
     return item(bot, "refund it")
@@ -26,7 +27,7 @@ def test_a_failure_after_a_tool_is_never_run_again_by_itself(bot, broken, api, w
     worker.later(3600)
 
     assert set(states(bot).values()) == {"needs_repair"}
-    assert (len(refund.calls), len(model.requests), len(bot.notices)) == (1, 2, 1)
+    assert (len(refund.calls), len(model.requests), len(bot.notices)) == (1, 5, 1)
     shown = detail(api, broken)
     assert shown["tools"] == [{"name": "refund", "state": "finished"}]
     assert "503" in shown["error"]

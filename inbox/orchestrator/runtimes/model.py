@@ -1,8 +1,8 @@
-"""The `model` runtime: a language model that may call tools."""
+"""The `model` runtime: a language model that may call tools. See docs/replies.md."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 from astrabox.common import limits, values
@@ -16,7 +16,10 @@ from astrabox.seams.agent_runtime import (
     TurnRequest,
 )
 from astrabox.seams.channel.descriptor import ChannelField, clean_fields
-from inbox.orchestrator import llm, prompt
+from inbox import output
+from inbox.orchestrator import llm
+from inbox.orchestrator.model_text import SILENCE, Progress, Reader, Reading
+from inbox.orchestrator.runtimes.model_calls import ModelCalls, Step
 
 _CONFIG = (
     ChannelField("tools", "Offer tools", kind="boolean", required=False),
@@ -24,28 +27,34 @@ _CONFIG = (
 )
 # Past the limit every call is refused; a model that keeps calling gets two more steps to answer.
 _MOST_STEPS = limits.TOOL_CALLS_PER_TURN + 2
-_SHRINKS = 5
+_MOST_REMINDERS = 2
+_CUT_SHORT = "(Cut short: the model reached its limit on output.)"
 
 
-@dataclass
-class _Step:
-    """One answer of the model that called tools, with the results so far."""
+@dataclass(frozen=True)
+class _Flaw:
+    """Why an answer cannot be posted."""
 
-    text: str
-    calls: list[llm.Call]
-    thoughts: list[dict[str, str]]
-    results: list[str] = field(default_factory=list)
+    reminder: str
+    """What the model is told when it is asked again."""
+    error: str
+    """What operators are told if that does not help."""
 
-    def saved(self) -> dict[str, Any]:
-        """Without the results. The host gives them again on resuming, less what has been recalled."""
-        return asdict(replace(self, results=[]))
 
-    def messages(self) -> list[llm.ChatMessage]:
-        results = zip(self.calls, self.results, strict=True)
-        return [
-            llm.ChatMessage("assistant", self.text, calls=tuple(self.calls), thoughts=tuple(self.thoughts)),
-            *(llm.ChatMessage("tool", result, call_id=call.id) for call, result in results),
-        ]
+_NO_ANSWER = _Flaw(
+    "Nothing has been posted yet, and somebody is waiting. Write your whole answer now, as plain text.",
+    "The model gave no answer, though it was asked again.",
+)
+_NO_ROOM = _Flaw(
+    "You ran out of room before you answered. Think less, and answer briefly.",
+    "The model used up its output tokens before it answered. Allow it more.",
+)
+_WRITTEN_CALL = _Flaw(
+    "You wrote a tool call as text, so it did not run and nothing was posted. Make it a real tool call, "
+    "or answer without it. Put an example of a call in inline code.",
+    "The model keeps writing tool calls as text. Turn on its server's tool parser, "
+    "or set `tools` to false in runtime_config.",
+)
 
 
 class ModelRuntime(AgentRuntime):
@@ -67,32 +76,35 @@ class _Run:
     def __init__(
         self, turn: TurnRequest, model: ModelSettings, host: TurnHost, tools: Sequence[ToolSpec]
     ) -> None:
-        self._turn, self._model, self._host, self._tools = turn, model, host, tools
-        self._system = prompt.system_prompt(turn)
-        self._steps = [values.load(_Step, {**step, "results": []}) for step in turn.state or ()]
-        self._said: list[str] = []
-        """Since the last question, which delivered everything before it."""
-        self._room = llm.prompt_tokens(model) - llm.estimate_tokens(self._system + repr(tools))
+        self._turn, self._host = turn, host
+        self._model = ModelCalls(turn, model, host, tools, self._show)
+        self._reader = Reader([tool.name for tool in tools], turn.may_stay_silent)
+        self._steps = [values.load(Step, {**step, "results": []}) for step in turn.state or ()]
+        self._lead_in = ""
+        """The latest words that came with a tool call. They are posted only before a question."""
+        self._streaming: tuple[llm.Completion, Progress] | None = None
 
     async def finish(self) -> str:
         while len(self._steps) <= _MOST_STEPS:
             for number, step in enumerate(self._steps, 1):
                 await self._call_tools(number, step)
-            completion = await self._ask_model()
-            self._said.append(prompt.without_silence(completion.text))
+            completion, text = await self._usable_answer()
             if not completion.calls:
-                return self._reply()
-            self._host.progress(self._reply())
-            calls, thoughts = list(completion.calls.values()), list(completion.thoughts.values())
-            # As it will be stored, so that a resumed Turn names each call the same and runs none twice.
-            self._steps.append(values.load(_Step, storable(_Step(completion.text, calls, thoughts).saved())))
-            self._host.save([step.saved() for step in self._steps])
+                is_cut = text and completion.finish_reason == "length"
+                return output.marked_as_cut(text, _CUT_SHORT) if is_cut else text
+            self._lead_in = text or self._lead_in
+            self._host.progress(self._lead_in)
+            self._add_step(completion, text)
         raise RuntimeFailure(f"The model went on past {limits.TOOL_CALLS_PER_TURN} tool calls.", retry=False)
 
-    def _reply(self, *more: str) -> str:
-        return "\n\n".join(filter(None, (text.strip() for text in (*self._said, *more))))
+    def _add_step(self, completion: llm.Completion, text: str) -> None:
+        calls, thoughts = list(completion.calls.values()), list(completion.thoughts.values())
+        step = Step(text, calls, thoughts, self._model.last_prompt_digest() if thoughts else "")
+        # As it will be stored, so that a resumed Turn names each call the same and runs none twice.
+        self._steps.append(values.load(Step, storable(step.saved())))
+        self._host.save([step.saved() for step in self._steps])
 
-    async def _call_tools(self, number: int, step: _Step) -> None:
+    async def _call_tools(self, number: int, step: Step) -> None:
         for index, call in list(enumerate(step.calls))[len(step.results) :]:
             if (arguments := call.input) is None:
                 step.results.append("Error: the arguments must be a JSON object.")
@@ -104,23 +116,46 @@ class _Run:
                 await self._host.call_tool(call_id=call_id, name=call.name, arguments=arguments)
             )
 
-    async def _ask_model(self) -> llm.Completion:
-        steps = [message for step in self._steps for message in step.messages()]
-        for _ in range(_SHRINKS):
-            messages = prompt.conversation(self._turn, steps, self._room)
-            try:
-                request = llm.Prompt(self._system, messages, self._tools)
-                completion = await llm.complete(self._model, request, on_progress=self._show)
-            except llm.PromptTooLong:
-                # The real window is smaller than the configured one, or our estimate is low.
-                self._room = sum(message.tokens for message in messages) // 2
-                continue
-            self._host.count_tokens(
-                input_tokens=completion.input_tokens, output_tokens=completion.output_tokens
-            )
-            return completion
-        raise llm.PromptTooLong
+    async def _usable_answer(self) -> tuple[llm.Completion, str]:
+        """Ask until the model calls a tool, replies, or stays silent where it may."""
+        reminders: list[llm.ChatMessage] = []
+        for _ in range(1 + _MOST_REMINDERS):
+            completion = await self._model.ask(self._steps, reminders)
+            reading = self._reader.read(completion.raw_text)
+            flaw = self._flaw(completion, reading)
+            if flaw is None:
+                return completion, reading.text
+            reminders += [
+                llm.ChatMessage("assistant", reading.text or "(Nothing was posted.)"),
+                llm.ChatMessage("user", f"[Automatic notice] {flaw.reminder}"),
+            ]
+        assert flaw is not None
+        raise RuntimeFailure(flaw.error, retry=False)
+
+    def _flaw(self, completion: llm.Completion, reading: Reading) -> _Flaw | None:
+        if completion.calls:
+            return None
+        if reading.wrote_call:
+            return _WRITTEN_CALL
+        if reading.text:
+            return None
+        if completion.finish_reason == "length" and not reading.silent:
+            return _NO_ROOM
+        told_to = reading.silent and SILENCE in self._turn.instructions + self._turn.steer
+        return _NO_ANSWER if self._somebody_waits() and not told_to else None
+
+    def _somebody_waits(self) -> bool:
+        """False for an Assignment, which can report with a tool, and for messages that the Agent ignored."""
+        if self._turn.may_stay_silent:
+            return False
+        waiting = {each.id for each in self._turn.current.messages if each.kind in ("person", "agent")}
+        for step in self._steps:
+            for call, result in zip(step.calls, step.results, strict=True):
+                if call.name == "inbox_ignore" and not result.startswith("Error"):
+                    waiting -= set((call.input or {}).get("ids") or waiting)
+        return bool(waiting)
 
     def _show(self, completion: llm.Completion) -> None:
-        if not prompt.SILENCE.startswith((text := completion.text).strip("*`. ")):
-            self._host.progress(self._reply(text))
+        if self._streaming is None or self._streaming[0] is not completion:
+            self._streaming = completion, Progress(self._reader)
+        self._host.progress(self._streaming[1].text(completion.pieces) or self._lead_in)

@@ -57,7 +57,7 @@ def test_parallel_calls_and_their_results_go_back_in_the_protocols_shape(make_bo
     bot.send("refund both")
 
     assert [arguments for arguments, _ in refund.calls] == [{"order": 1}, {"order": 2}]
-    assert bot.replies == ["On it.\n\nDone."]
+    assert bot.replies == ["Done."]
     if protocol == "openai":
         asked, *results = model.requests[1]["messages"][-3:]
         assert [each["id"] for each in asked["tool_calls"]] == [each["tool_call_id"] for each in results]
