@@ -17,7 +17,7 @@ from astrabox.seams.channel_response import (
 )
 from deployments.configuration import Configuration
 from deployments.endpoints import title_model
-from inbox.orchestrator import llm
+from inbox.orchestrator import llm, model_text
 from inbox.usage import Usage
 
 _MESSAGE_CHARS = 2000
@@ -59,7 +59,7 @@ class TitleModelJudge(ChannelResponseJudge):
         completion = await self._ask(context)
         self._used.count(completion.input_tokens, completion.output_tokens, completion.cost)
         try:
-            verdict = _Verdict.model_validate_json(completion.text)
+            verdict = _Verdict.model_validate_json(model_text.without_reasoning(completion.raw_text))
         except ValidationError:
             raise ExplainedError(
                 'The judge did not answer exactly {"respond": boolean, "reason": string}.'
@@ -76,6 +76,10 @@ class TitleModelJudge(ChannelResponseJudge):
                 return await llm.complete(self._model, llm.Prompt(system, [asked], schema=_SCHEMA))
             except llm.PromptTooLong:
                 earlier = earlier[len(earlier) - len(earlier) // 4 :]
+            except llm.ContentRefused:
+                if not earlier:
+                    raise
+                earlier = []  # Or else one refused line would fail every decision until it scrolls away.
         raise llm.PromptTooLong
 
 

@@ -224,8 +224,9 @@ def test_any_other_output_is_an_error_that_is_retried(bot, model, worker, answer
     assert (result(message), len(bot.replies)) == (("answered", "judge_accepted"), 1)
 
 
-def test_reasoning_before_the_verdict_decides_nothing(bot, model):
-    model.verdicts.append(f"<think>Perhaps {verdict(True, 'musing')}</think>\n{verdict(False, 'final')}")
+@pytest.mark.parametrize("wrapping", ["<think>%s</think>\n", "<|channel>thought\n%s<channel|>"])
+def test_reasoning_before_the_verdict_decides_nothing(bot, model, wrapping):
+    model.verdicts.append(wrapping % f"Perhaps {verdict(True, 'musing')}" + verdict(False, "final"))
     assert bot.send("hm", room="ops").reason == "The judge said not to answer. final"
 
 

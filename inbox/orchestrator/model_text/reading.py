@@ -44,7 +44,8 @@ class Reader:
         text = text[: written_calls.possible_call(text)]
         tail = max(len(text) - _LONGEST_TAG, 0)
         if bracket := _BRACKET.search(prose.masked(text), tail):
-            text = text[: bracket.start()]
+            text = text[: bracket.start()].rstrip()
+            text = text[: written_calls.possible_call(text)]
         for sentence in _LAST_SENTENCE.finditer(text, tail):
             if self._may_become_markup(text[sentence.start() :]):
                 return text[: sentence.start()].rstrip()

@@ -127,6 +127,6 @@ def _until_end_token(text: str) -> str:
     if not _ANSWER_ENDS.search(text):
         return text
     for token in _ANSWER_ENDS.finditer(prose.masked(text)):
-        if not (prose.follows_word(text, token.start()) or prose.sentence_goes_on(text, token.end())):
+        if not (text.endswith(" ", 0, token.start()) or prose.sentence_goes_on(text, token.end())):
             return text[: token.start()]
     return text
