@@ -233,7 +233,7 @@ def test_an_assignment_gets_its_parents_tools_but_none_that_needs_a_chat(
 def test_what_an_assignment_reads_stays_pending_for_the_agent(make_bot, model, worker):
     bot = make_bot(attention_policy="silent")
     bot.send("chatter", room="ops")
-    model.script.extend([START, "", call("channel_read"), "Read it.", ""])
+    model.script.extend([START, "On it.", call("channel_read"), "Read it.", ""])
 
     bot.send("audit", room="ops", mention=True)
 

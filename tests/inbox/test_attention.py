@@ -52,7 +52,7 @@ def test_each_state_can_be_listed_alone(bot, model, worker, mid_turn):
 
 
 def test_silence_is_handled_and_delivers_nothing(bot, model):
-    model.script.append("")
+    model.script.extend(["NO_REPLY"] * 2)
 
     assert bot.send("thanks").outcome == "silent"
     assert (states(bot), bot.received) == ({"thanks": "handled"}, [])

@@ -71,7 +71,7 @@ def test_a_dismissal_is_handled_runs_nothing_and_is_audited(bot, broken, api, wo
     assert repair(api, broken, "dismiss").json()["state"] == "handled"
     worker.later(60)
 
-    assert len(model.requests) == 2
+    assert len(model.requests) == 5
     assert AuditEntry.objects.get(action="dismissed").target_id == str(broken["id"])
 
 
@@ -97,7 +97,7 @@ def test_a_retry_does_not_run_a_recalled_message(bot, broken, api, worker, model
     repair(api, broken, "retry")
     worker.drain()
 
-    assert len(model.requests) == 2
+    assert len(model.requests) == 5
 
 
 def test_a_retry_that_could_not_run_is_refused_and_leaves_the_item(bot, broken, api):

@@ -71,7 +71,7 @@ def test_a_reply_chain_is_the_topic_that_it_continues(make_bot):
 
 def test_a_silent_turn_is_no_participation(make_bot, model):
     bot = make_bot(attention_policy="participated")
-    model.script.append("")
+    model.script.extend(["NO_REPLY"] * 2)
     bot.send("hello", room="ops", mention=True)
     assert bot.send("so?", room="ops").reason_code == "not_participated"
 

@@ -123,7 +123,8 @@ class _Run:
             completion = await self._model.ask(self._steps, reminders)
             reading = self._reader.read(completion.raw_text)
             flaw = self._flaw(completion, reading)
-            if flaw is None:
+            insists_on_silence = reading.silent and reminders and flaw is _NO_ANSWER
+            if flaw is None or insists_on_silence:
                 return completion, reading.text
             reminders += [
                 llm.ChatMessage("assistant", reading.text or "(Nothing was posted.)"),

@@ -17,10 +17,10 @@ def bot(make_bot):
 
 @pytest.fixture
 def use(model):
-    """Mentions the Agent in `ops`, has it make one call and stay silent, and returns the call's result."""
+    """Mentions the Agent in `ops`, has it make one call and reply, and returns the call's result."""
 
     def run(bot, name, /, **arguments):
-        model.script.extend([call(name, **arguments), ""])
+        model.script.extend([call(name, **arguments), "Seen."])
         bot.send("look", room="ops", mention=True, sender="zed")
         return model.requests[-1].last
 
@@ -31,7 +31,7 @@ def texts(result):
     return [line["text"] for line in json.loads(result)["messages"]]
 
 
-def test_exactly_the_returned_messages_are_handled_even_by_silence(bot, use):
+def test_exactly_the_returned_messages_are_handled(bot, use):
     for text in ("one", "two", "three"):
         bot.send(text, room="ops")
 

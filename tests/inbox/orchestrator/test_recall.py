@@ -59,7 +59,7 @@ def test_a_recall_while_the_turn_runs_is_not_undone_when_it_pauses(bot, model, m
 
 
 def test_a_recalled_reply_leaves_the_pages_of_finished_turns(bot, model):
-    model.script.extend(["a zebra", call("channel_read"), ""])
+    model.script.extend(["a zebra", call("channel_read"), "Seen."])
     bot.send("which animal?", room="ops", mention=True)
     bot.send("look", room="ops", mention=True)
     assert "zebra" in copies()

@@ -53,7 +53,6 @@ UNUSABLE = pytest.mark.parametrize(
         ("", "no answer"),
         (Say(reasoning="Hm."), "no answer"),
         ("<think>Hm.</think>", "no answer"),
-        ("NO_REPLY", "no answer"),
         (f"One moment. {WRITTEN_CALL}", "tool parser"),
         (Say("<think>On and on", finish_reason="length"), "output tokens"),
     ],
@@ -79,6 +78,15 @@ def test_then_it_is_a_failure_that_the_asker_sees(bot, model, api, answer, error
 
     assert (len(model.requests), bot.replies, len(bot.notices)) == (3, [], 1)
     assert error in detail(api, item(bot, "refund it"))["error"]
+
+
+@pytest.mark.parametrize(("then", "replies"), [("It is red.", ["It is red."]), ("NO_REPLY", [])])
+def test_the_marker_to_somebody_who_asked_is_questioned_once(bot, model, then, replies):
+    model.script.extend(["NO_REPLY", then])
+
+    bot.send("colour?")
+
+    assert (bot.replies, states(bot)) == (replies, {"colour?": "handled"})
 
 
 def test_silence_that_the_operator_asked_for_stands(make_bot, model):
