@@ -138,7 +138,7 @@ def test_an_adapters_own_exception_is_retried_and_loses_its_secret(make_platform
 
 def test_an_empty_reply_delivers_nothing(make_platform, model):
     platform = make_platform(Streaming())
-    model.script.append("  ")
+    model.script.extend(["NO_REPLY"] * 2)
 
     assert platform.send("hello").outcome == "silent"
     assert (platform.provider.opened, Delivery.objects.count()) == ([], 0)

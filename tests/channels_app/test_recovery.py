@@ -75,7 +75,7 @@ def test_the_database_refuses_a_second_unfinished_turn(bot):
 
 def test_a_worker_that_lost_its_lease_cannot_settle(transactional_db, bot, worker, model, settings):
     gate = threading.Event()
-    model.script.extend([Say("", gate=gate), "from the second worker"])
+    model.script.extend([Say("from the first worker", gate=gate), "from the second worker"])
     bot.post("hello")
     frozen = worker.in_thread()
     wait_for(lambda: model.requests, "the first Turn")

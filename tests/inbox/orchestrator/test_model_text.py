@@ -1,6 +1,5 @@
 """Finding the answer in a model's text. The forms follow chat templates and servers' parsers."""
 
-
 from itertools import pairwise
 
 import pytest
