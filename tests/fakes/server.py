@@ -1,12 +1,20 @@
 """Runs a fake's ASGI app on loopback, and waits for things to happen."""
 
 import asyncio
+import os
 import socket
+import tempfile
 import threading
 import time
 from concurrent.futures import Future
+from itertools import chain
+from pathlib import Path
 
 import uvicorn
+from filelock import FileLock
+
+_PORTS = range(20_000, 32_000)
+_LAST_PORT = Path(tempfile.gettempdir()) / f"astrabox_last_port_{os.getuid()}"
 
 
 class _PromptServer(uvicorn.Server):
@@ -51,8 +59,23 @@ class LoopbackServer:
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port for a server that binds it later, or again after a restart.
+
+    Test processes take these in turn from a range that the system never hands out, so none gets another's.
+    """
+    with FileLock(f"{_LAST_PORT}.lock"):
+        last = int(_LAST_PORT.read_text() or 0) if _LAST_PORT.exists() else 0
+        port = next(filter(_is_free, chain(range(max(last + 1, _PORTS.start), _PORTS.stop), _PORTS)))
+        _LAST_PORT.write_text(str(port))
+    return port
+
+
+def _is_free(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def wait_for(condition, what, timeout=60):
