@@ -126,6 +126,16 @@ def install(monkeypatch):
     return register
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as `store` the tests that need a cluster, and those that commit, as tests with threads do."""
+    for item in items:
+        database = item.get_closest_marker("django_db")
+        commits = "transactional_db" in item.fixturenames or (database and database.kwargs.get("transaction"))
+        if commits or item.get_closest_marker("cluster"):
+            item.add_marker(pytest.mark.store)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cluster") and not os.environ.get("ASTRABOX_TEST_DATABASE_URL"):
         pytest.skip("needs PostgreSQL and Redis: run .ci/with-services make test")

@@ -7,7 +7,6 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from tests.e2e.harness import Install
 from tests.fakes.server import LoopbackServer, wait_for
 
 
@@ -93,14 +92,6 @@ class Chat:
         self.ask("marker")
         marker = self.reply("heard: marker")
         return [post.text for post in self.platform.posts if post is not marker]
-
-
-def run_server(folder, env=None):
-    """The body of a module's `server` fixture."""
-    waits = {"ASTRABOX_LEASE_SECONDS": "6", "ASTRABOX_RETRY_FIRST_SECONDS": "0.05"}
-    with Install(folder, waits | (env or {})) as install:
-        install.start()
-        yield install
 
 
 def run_chat(chat):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.hosted_story import Chat, HostedStory, run_chat, run_server
+from tests.e2e.hosted_story import Chat, HostedStory, run_chat
 from tests.fakes import discord as fake
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.server import wait_for
@@ -48,11 +48,6 @@ class DiscordChat(Chat):
 
     def delete(self, message):
         self.platform.delete(message["id"])
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    yield from run_server(tmp_path_factory.mktemp("discord"))
 
 
 @pytest.fixture

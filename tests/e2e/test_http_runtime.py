@@ -1,42 +1,16 @@
 """Agents that run outside AstraBox, or come from a plugin, through the real `serve`."""
 
-import re
-
 import httpx2
 import pytest
 
-from tests.e2e.harness import ROOT, Install, write_plugin
+from tests.e2e.harness import ROOT
 from tests.e2e.programs import listening
-from tests.fakes.model import FakeModel, call
+from tests.fakes.model import call
 from tests.fakes.server import free_port, wait_for
 
 pytestmark = pytest.mark.e2e
 
 EXAMPLE = ROOT / "docs/examples/http_agent.py"
-
-
-def example_in(page):
-    [source] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    return source
-
-
-@pytest.fixture(scope="module")
-def model():
-    with FakeModel() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, model):
-    """With the manual's example tool and example runtime installed by entry point."""
-    env = write_plugin(
-        tmp_path_factory.mktemp("plugin"),
-        example_in("tools.md") + example_in("runtimes.md"),
-        {"tool": {"order_status": "OrderStatus"}, "agent_runtime": {"poll": "Poll"}},
-    )
-    with Install(tmp_path_factory.mktemp("runtimes"), env | model.env) as install:
-        install.start()
-        yield install
 
 
 @pytest.fixture
@@ -88,8 +62,8 @@ def test_the_manuals_runtime_loads_by_entry_point(server, receiver, deploy):
     assert replies(receiver, 2)[1] == "ann chose Yes."
 
 
-def test_the_manuals_tool_loads_by_entry_point(server, receiver, deploy, model):
-    model.script.append(call("order_status", order="A7"))
+def test_the_manuals_tool_loads_by_entry_point(server, receiver, deploy, server_model):
+    server_model.script.append(call("order_status", order="A7"))
 
     server.trigger(deploy(tools=["order_*"]), sender="ann", text="Where is A7?")
 

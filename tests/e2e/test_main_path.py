@@ -9,38 +9,16 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.e2e.harness import Install
-from tests.fakes.model import FakeModel, Say
-from tests.fakes.receiver import Receiver, signed_headers
+from tests.fakes.model import Say
+from tests.fakes.receiver import signed_headers
 from tests.fakes.server import wait_for
 
-pytestmark = pytest.mark.e2e
-
-
-@pytest.fixture(scope="module")
-def far_ends():
-    with FakeModel() as model, Receiver() as receiver:
-        yield model, receiver
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, far_ends):
-    with Install(
-        tmp_path_factory.mktemp("main"), far_ends[0].env | {"ASTRABOX_LEASE_SECONDS": "6"}
-    ) as install:
-        install.start()
-        yield install
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 
 @pytest.fixture
-def model(far_ends):
-    far_ends[0].reset()
-    return far_ends[0]
-
-
-@pytest.fixture
-def receiver(far_ends):
-    far_ends[1].reset()
-    return far_ends[1]
+def model(server_model):
+    return server_model
 
 
 @pytest.fixture

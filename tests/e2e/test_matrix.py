@@ -3,7 +3,6 @@
 import pytest
 
 from channels_app.adapters.matrix.source import PAGE_EVENTS
-from tests.e2e.hosted_story import run_server
 from tests.e2e.peer_story import JPEG, BurstStory, PeerChat, PeerStory, run_chat
 from tests.fakes.relay import LOSE_ANSWER, Relay
 from tests.fakes.server import wait_for
@@ -57,11 +56,6 @@ class MatrixChat(PeerChat):
 @pytest.fixture(scope="module")
 def synapse():
     return shared_synapse()
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, synapse):
-    yield from run_server(tmp_path_factory.mktemp("matrix"))
 
 
 @pytest.fixture

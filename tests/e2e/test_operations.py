@@ -15,7 +15,7 @@ from tests.fakes.model import FakeModel, Say
 from tests.fakes.receiver import Receiver
 from tests.fakes.server import free_port, wait_for
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 PROXIED = {"ASTRABOX_PUBLIC_URL": "https://bot.example.com", "ASTRABOX_SHUTDOWN_SECONDS": "60"}
 

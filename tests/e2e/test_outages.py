@@ -12,7 +12,7 @@ from tests.e2e.harness import Install
 from tests.fakes.model import Say, verdict
 from tests.fakes.server import wait_for
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 WORKER_TURNS = 6
 WAITS = {"ASTRABOX_SWEEP_SECONDS": "0.3"}

@@ -2,27 +2,11 @@
 
 import pytest
 
-from tests.e2e.harness import write_plugin
-from tests.e2e.hosted_story import run_server
 from tests.e2e.peer_story import BurstStory, PeerChat, PeerStory, run_chat
 from tests.fakes.relay import LOSE_ANSWER, Relay
 from tests.fakes.satori_server import BOT_ID, MENTION, find, shared_gateway, visible_text
 
 pytestmark = [pytest.mark.e2e, pytest.mark.satori]
-
-IMPATIENT_SATORI = """
-from dataclasses import replace
-
-from channels_app.adapters.satori.provider import SatoriProvider
-
-
-class ImpatientSatori(SatoriProvider):
-    name = "impatient_satori"
-    ping_seconds, source_quiet_seconds = 0.2, 1
-
-    def describe(self):
-        return replace(super().describe(), name=self.name)
-"""
 
 
 class SatoriChat(PeerChat):
@@ -63,13 +47,6 @@ class SatoriChat(PeerChat):
 @pytest.fixture(scope="module")
 def gateway():
     return shared_gateway()
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, gateway):
-    entry_points = {"channel": {"impatient_satori": "ImpatientSatori"}}
-    env = write_plugin(tmp_path_factory.mktemp("plugin"), IMPATIENT_SATORI, entry_points)
-    yield from run_server(tmp_path_factory.mktemp("satori"), env)
 
 
 @pytest.fixture

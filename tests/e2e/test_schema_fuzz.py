@@ -13,7 +13,7 @@ from tests.fakes.model import FakeModel
 from tests.fakes.receiver import Receiver
 from tests.fakes.server import wait_for
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 EXAMPLES_WITH_A_BODY, EXAMPLES_WITHOUT = 25, 8
 HANG_SECONDS = 60

@@ -1,7 +1,7 @@
 import httpx2
 import pytest
 
-from tests.e2e.hosted_story import Chat, HostedStory, run_chat, run_server
+from tests.e2e.hosted_story import Chat, HostedStory, run_chat
 from tests.fakes import slack as fake
 from tests.fakes.server import wait_for
 from tests.fakes.slack import MENTION, FakeSlack, callback, message
@@ -50,11 +50,6 @@ class SlackChat(Chat):
     def delete(self, event):
         self.platform.deleted.add(event["ts"])
         self.platform.push(callback(fake.deletion(event)))
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    yield from run_server(tmp_path_factory.mktemp("slack"))
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from tests.e2e.hosted_story import run_server
 from tests.fakes.server import LoopbackServer, wait_for
 from tests.fakes.telegram import (
     BOB,
@@ -20,7 +19,8 @@ from tests.fakes.telegram import (
     too_many_requests,
 )
 
-pytestmark = pytest.mark.e2e
+# The store is the same for every platform, so this story stands for the others on PostgreSQL.
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 
 class Agent(LoopbackServer):
@@ -94,16 +94,10 @@ class Deployment:
 
 
 @pytest.fixture(scope="module")
-def telegram():
+def telegram(server):
     with FakeTelegram() as fake:
         yield fake
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, telegram):
-    for install in run_server(tmp_path_factory.mktemp("telegram")):
-        yield install
-        assert [token for token in telegram.bots if token in install.log] == []
+    assert [token for token in fake.bots if token in server.log] == []
 
 
 @pytest.fixture

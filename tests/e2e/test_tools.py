@@ -124,6 +124,7 @@ def test_a_tools_error_reaches_the_model(server, receiver):
     assert (text.startswith("Error:"), text.endswith("No such order.")) == (True, True)
 
 
+@pytest.mark.store
 def test_kill_9_during_a_call_leaves_needs_repair_and_no_second_call(server, receiver, ledger):
     chat = Chat(server, receiver, "http", order=9, hang=True)
     chat.approve()
