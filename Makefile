@@ -10,7 +10,7 @@ COMPILE := $(BIN)/python -m compileall -q astrabox channels_app deployments inbo
 run: .venv/installed  ## Install what is missing, and serve. ARGS="--port 9000" goes to `serve`
 	@exec $(BIN)/astrabox serve $(ARGS)
 
-test: .venv/installed-dev
+test: .venv/installed-dev  ## ARGS=tests/judges runs one area
 	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev
