@@ -13,6 +13,10 @@ from starlette.routing import Route
 
 from tests.fakes.server import LoopbackServer
 
+_OPENAI_ANSWER = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "fake"}
+_OPENAI_USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
+_ANTHROPIC_ANSWER = {"id": "msg_1", "type": "message", "role": "assistant", "model": "fake"}
+
 
 @dataclass
 class Say:
@@ -54,13 +58,13 @@ class Request(dict):
 
     @property
     def system(self):
-        return self.get("system") or self["messages"][0]["content"]
+        return _text(self.get("system") or self["messages"][0]["content"])
 
     @property
     def prompt(self):
         """All the text that the model is shown, apart from the tools."""
         return "\n".join(
-            [self.get("system", ""), *(_text(message["content"]) for message in self["messages"])]
+            [_text(self.get("system", "")), *(_text(message["content"]) for message in self["messages"])]
         )
 
     @property
@@ -74,11 +78,9 @@ class Request(dict):
 
 
 def _text(content):
-    return (
-        content
-        if isinstance(content, str)
-        else "\n".join(b.get("text") or b.get("content", "") for b in content)
-    )
+    if isinstance(content, list):
+        return "\n".join(_text(block.get("text") or block.get("content")) for block in content)
+    return content or ""
 
 
 class FakeModel(LoopbackServer):
@@ -123,18 +125,21 @@ class FakeModel(LoopbackServer):
             return JSONResponse({"error": {"message": say.error, "code": say.code}}, say.status, say.headers)
         anthropic = http_request.url.path.endswith("/messages")
         if request.get("stream"):
-            events = _anthropic_events(say) if anthropic else _openai_events(say)
+            events = anthropic_events(say) if anthropic else openai_events(say)
             return StreamingResponse(_stream(say, events), media_type="text/event-stream")
         await _opened(say.gate)
-        if anthropic:
-            content, usage = [{"type": "text", "text": say.text}], {"input_tokens": 11, "output_tokens": 7}
-            return JSONResponse(
-                {"type": "message", "content": content, "stop_reason": "end_turn", "usage": usage}
-            )
-        message = {"role": "assistant", "content": say.text, "reasoning_content": say.reasoning}
-        usage = {"prompt_tokens": 11, "completion_tokens": 7}
-        choice = {"index": 0, "message": message, "finish_reason": say.finish_reason or "stop"}
-        return JSONResponse({"choices": [choice], "usage": usage})
+        return JSONResponse(anthropic_answer(say) if anthropic else openai_answer(say))
+
+
+def openai_answer(say):
+    message = {"role": "assistant", "content": say.text, "reasoning_content": say.reasoning}
+    choice = {"index": 0, "message": message, "finish_reason": say.finish_reason or "stop"}
+    return {**_OPENAI_ANSWER, "object": "chat.completion", "choices": [choice], "usage": _OPENAI_USAGE}
+
+
+def anthropic_answer(say):
+    content, usage = [{"type": "text", "text": say.text}], {"input_tokens": 11, "output_tokens": 7}
+    return {**_ANTHROPIC_ANSWER, "content": content, "stop_reason": "end_turn", "usage": usage}
 
 
 async def _opened(gate):
@@ -149,8 +154,12 @@ async def _stream(say, events):
             if say.breaks_off:
                 return
         else:
-            name = f"event: {event['type']}\n" if "type" in event and isinstance(event, dict) else ""
-            yield f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+            yield server_sent(event)
+
+
+def server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event and isinstance(event, dict) else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
 
 
 def _halves(text):
@@ -162,9 +171,9 @@ def _pieces(say):
     return [say.text[start:end] for start, end in pairwise(ends)]
 
 
-def _openai_events(say):
+def openai_events(say):
     def delta(finish_reason=None, **fields):
-        return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish_reason}]}
+        return {**_OPENAI_ANSWER, "choices": [{"index": 0, "delta": fields, "finish_reason": finish_reason}]}
 
     first, *rest = _pieces(say)
     yield from (
@@ -181,11 +190,11 @@ def _openai_events(say):
         )
         yield delta(tool_calls=[{"index": index, "function": {"arguments": tail}}])
     yield delta(say.finish_reason or ("tool_calls" if say.calls else "stop"))
-    yield {"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}}
+    yield {**_OPENAI_ANSWER, "choices": [], "usage": _OPENAI_USAGE}
     yield "[DONE]"
 
 
-def _anthropic_events(say):
+def anthropic_events(say):
     def start(index, **block):
         return {"type": "content_block_start", "index": index, "content_block": block}
 
@@ -195,12 +204,13 @@ def _anthropic_events(say):
     first, *rest = _pieces(say)
     yield {
         "type": "message_start",
-        "message": {"content": [], "usage": {"input_tokens": 11, "output_tokens": 1}},
+        "message": {**_ANTHROPIC_ANSWER, "content": [], "usage": {"input_tokens": 11, "output_tokens": 1}},
     }
     yield from (
         start(0, type="thinking", thinking=""),
         delta(0, type="thinking_delta", thinking=say.reasoning),
     )
+    yield delta(0, type="signature_delta", signature="signed")
     yield from (start(1, type="text", text=""), delta(1, type="text_delta", text=first), None)
     yield from (delta(1, type="text_delta", text=piece) for piece in rest)
     for index, (name, arguments) in enumerate(say.calls, 2):

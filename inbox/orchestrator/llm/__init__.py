@@ -1,6 +1,11 @@
-"""A thin client for the two chat protocols: OpenAI's, which most servers speak, and Anthropic's."""
+"""Calling a language model, whichever vendor serves it. See docs/models.md.
 
-from inbox.orchestrator.llm.client import ContentRefused, PromptTooLong, complete
+`pydantic-ai` speaks to the vendors. It is slow to import, so only `connection` and the modules
+behind it use it, and `client` loads them when a model is first called.
+"""
+
+from inbox.orchestrator.llm.client import complete
+from inbox.orchestrator.llm.errors import ContentRefused, ModelFailure, PromptTooLong
 from inbox.orchestrator.llm.shapes import (
     Call,
     ChatMessage,
@@ -17,6 +22,7 @@ __all__ = [
     "Completion",
     "ContentRefused",
     "Image",
+    "ModelFailure",
     "Prompt",
     "PromptTooLong",
     "complete",

@@ -1,6 +1,5 @@
 """What goes to a model and what comes back, whichever protocol carries it."""
 
-import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,10 +35,6 @@ class Image(NamedTuple):
     media_type: str
     data: bytes
 
-    @property
-    def base64(self) -> str:
-        return base64.b64encode(self.data).decode()
-
 
 class Call(NamedTuple):
     id: str
@@ -47,7 +42,7 @@ class Call(NamedTuple):
     arguments: str
     """JSON, as the model wrote it."""
     extra: Any = None
-    """What the server attached to the call, and wants back with it."""
+    """What the server attached to a call that version 0.1.0 saved. Now that is part of `thoughts`."""
 
     @property
     def input(self) -> dict[str, Any] | None:
@@ -66,7 +61,7 @@ class ChatMessage(NamedTuple):
     call_id: str = ""
     """For a tool's result, the call that it answers."""
     thoughts: tuple[dict[str, str], ...] = ()
-    """The reasoning behind its calls, as the protocol wrote it. Some servers refuse results without it."""
+    """The reasoning behind its calls, from `Completion.thoughts`. Some servers refuse results without it."""
 
     @property
     def tokens(self) -> int:
@@ -82,6 +77,11 @@ class Prompt:
     schema: Mapping[str, Any] | None = None
     """A JSON Schema for the answer. A server may ignore it."""
 
+    @property
+    def tokens(self) -> int:
+        fixed = self.system + "".join(f"{tool.description}{tool.parameters}" for tool in self.tools)
+        return estimate_tokens(fixed) + sum(message.tokens for message in self.messages)
+
 
 @dataclass
 class Completion:
@@ -89,6 +89,7 @@ class Completion:
     """The visible text as it arrived. It only grows, so a reader of progress can keep its place."""
     calls: dict[int, Call] = field(default_factory=dict)
     thoughts: dict[int, dict[str, str]] = field(default_factory=dict)
+    """Opaque and storable as JSON. Send them back with the results of `calls`."""
     input_tokens: int = 0
     output_tokens: int = 0
     finish_reason: str = ""
@@ -110,19 +111,6 @@ class Completion:
         """Without the reasoning that some models write before their answer, even while it is unfinished."""
         text = _without_reasoning(self.raw_text)
         return (text if self.finish_reason else _HALF_A_TAG.sub("", text)).strip()
-
-    def extend_call(self, index: int, piece: Call) -> None:
-        so_far = self.calls.get(index, Call(f"call_{index}", "", ""))
-        self.calls[index] = Call(
-            piece.id or so_far.id,
-            piece.name or so_far.name,
-            so_far.arguments + piece.arguments,
-            piece.extra or so_far.extra,
-        )
-
-    def extend_thought(self, index: int, name: str, piece: str) -> None:
-        thought = self.thoughts.setdefault(index, {})
-        thought[name] = thought.get(name, "") + piece
 
 
 def _without_reasoning(text: str) -> str:

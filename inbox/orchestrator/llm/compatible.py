@@ -1,0 +1,31 @@
+"""Models behind servers that imitate OpenAI's Chat Completions."""
+
+from collections.abc import AsyncIterator
+
+from openai.types.chat import ChatCompletionChunk
+from pydantic_ai.models.ollama import OllamaModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
+
+
+class _RenumberedStream(OpenAIStreamedResponse):
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        """Keep calls apart by their IDs, because some servers give every call the number 0."""
+        numbers: dict[str, int] = {}
+        latest: dict[int, int] = {}
+        async for chunk in super().validate_chunks():
+            delta = chunk.choices[0].delta if chunk.choices else None
+            for call in (delta and delta.tool_calls) or ():
+                if call.id and call.function and call.function.name:
+                    latest[call.index] = numbers.setdefault(f"{call.index} {call.id}", -1 - len(numbers))
+                call.index = latest.get(call.index, call.index)
+            yield chunk
+
+
+class CompatibleModel(OpenAIChatModel):
+    @property
+    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+        return _RenumberedStream
+
+
+class CompatibleOllamaModel(CompatibleModel, OllamaModel):
+    pass
