@@ -206,11 +206,10 @@ def anthropic_events(say):
         "type": "message_start",
         "message": {**_ANTHROPIC_ANSWER, "content": [], "usage": {"input_tokens": 11, "output_tokens": 1}},
     }
-    yield from (
-        start(0, type="thinking", thinking=""),
-        delta(0, type="thinking_delta", thinking=say.reasoning),
-    )
-    yield delta(0, type="signature_delta", signature="signed")
+    if say.reasoning:
+        yield start(0, type="thinking", thinking="", signature="")
+        yield delta(0, type="thinking_delta", thinking=say.reasoning)
+        yield delta(0, type="signature_delta", signature="signed")
     yield from (start(1, type="text", text=""), delta(1, type="text_delta", text=first), None)
     yield from (delta(1, type="text_delta", text=piece) for piece in rest)
     for index, (name, arguments) in enumerate(say.calls, 2):

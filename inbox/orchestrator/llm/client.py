@@ -39,9 +39,7 @@ async def complete(
         raise
     except ModelFailure as second:
         raise _both(first, fallback, second) from None
-    completion.fallback_reason = (
-        f"{completion.model} took over, because {model.label or model.name} was unavailable. {first}"
-    )
+    completion.fallback_reason = f"{model.label or model.name} was unavailable. {first}"
     return completion
 
 

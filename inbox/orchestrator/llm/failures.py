@@ -59,11 +59,12 @@ def quote(said: str, prompt: Prompt) -> str:
 
 
 def _without_echoes(text: str, prompt: Prompt) -> str:
-    """Leave out what the server repeats of the chat. Errors are logged, where a recall cannot reach them."""
-    chat = " ".join(" ".join(message.text for message in prompt.messages).split())
+    """Leave out what the server repeats of the prompt. Errors are logged, where a recall cannot reach them."""
+    texts = (prompt.system, *(message.text for message in prompt.messages))
+    sent = " ".join(" ".join(texts).split())
     echoed = [False] * len(text)
     for start in range(len(text) - _SHORTEST_ECHO + 1):
-        if text[start : start + _SHORTEST_ECHO] in chat:
+        if text[start : start + _SHORTEST_ECHO] in sent:
             echoed[start : start + _SHORTEST_ECHO] = [True] * _SHORTEST_ECHO
     runs = groupby(zip(echoed, text, strict=True), key=itemgetter(0))
     return "".join("[prompt]" if is_echo else "".join(map(itemgetter(1), run)) for is_echo, run in runs)

@@ -160,7 +160,7 @@ async def test_a_fallback_takes_over_and_says_why(vendors, with_fallback, status
     completion = await ask(with_fallback())
 
     assert (completion.raw_text, completion.model, completion.cost) == ("Hello.", "Spare", 11)
-    assert completion.fallback_reason.startswith("Spare took over, because Main was unavailable.")
+    assert completion.fallback_reason.startswith("Main was unavailable.")
     assert "Not now." in completion.fallback_reason
 
 
