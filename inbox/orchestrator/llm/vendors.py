@@ -63,6 +63,7 @@ def _openai(name: str, url: str, **access: Any) -> Model:
         "openai_chat_supports_max_completion_tokens": False,
         "openai_chat_function_tools_require_reasoning_off": False,
         "supports_json_schema_output": True,
+        "json_schema_transformer": None,
     }
     return CompatibleModel(
         name, provider=OpenAIProvider(base_url=url, **access), profile=_WHOLE_TEXT | habits
