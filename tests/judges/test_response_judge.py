@@ -247,7 +247,7 @@ def test_retries_back_off_and_end_as_judge_failed(bot, model, worker):
 
 def test_a_providers_error_leaks_no_key_and_no_prompt(bot, model, api, settings, worker, caplog):
     settings.MODEL_API_KEY = "sk-very-secret"
-    model.respond = lambda request: Say(status=401, error="bad key sk-very-secret for: PRIVATE PROMPT")
+    model.respond = lambda request: Say(status=401, error=f"bad key sk-very-secret for: {request.system}")
     message = bot.send("hm", room="ops")
     worker.later(16 * 60)
 
@@ -256,7 +256,7 @@ def test_a_providers_error_leaks_no_key_and_no_prompt(bot, model, api, settings,
     assert result(message) == ("context", "judge_failed")
     assert "HTTP 401" in everything
     assert "sk-very-secret" not in everything
-    assert "PRIVATE PROMPT" not in everything
+    assert "You decide whether" not in everything
 
 
 def test_a_judge_call_is_bounded(bot, install, settings):

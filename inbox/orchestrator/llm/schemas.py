@@ -38,7 +38,7 @@ def _clean(schema: Any) -> Any:
         return [_clean(item) for item in schema]
     if not isinstance(schema, Mapping):
         return schema
-    cleaned = {}
+    cleaned: dict[str, Any] = {}
     for keyword, value in schema.items():
         if keyword in _SCHEMAS_BY_NAME and isinstance(value, Mapping):
             cleaned[keyword] = {name: _clean(item) for name, item in value.items()}

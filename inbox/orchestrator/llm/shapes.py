@@ -1,6 +1,5 @@
 """What goes to a model and what comes back, whichever protocol carries it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -11,10 +10,6 @@ from astrabox.seams.agent_runtime import ModelSettings, ToolSpec
 
 _IMAGE_TOKENS = 1600
 _MESSAGE_TOKENS = 8
-
-# After a backtick, the answer is talking about the tag.
-_TAG = re.compile(r"(?<!`)<(/?)(?:think|thinking|reasoning|thought)>")
-_HALF_A_TAG = re.compile(r"</?[a-z]*\Z")
 
 
 def estimate_tokens(text: str) -> int:
@@ -105,17 +100,3 @@ class Completion:
     def raw_text(self) -> str:
         """The visible text, with any reasoning tags that the model wrote into it."""
         return "".join(self.pieces)
-
-    @property
-    def text(self) -> str:
-        """Without the reasoning that some models write before their answer, even while it is unfinished."""
-        text = _without_reasoning(self.raw_text)
-        return (text if self.finish_reason else _HALF_A_TAG.sub("", text)).strip()
-
-
-def _without_reasoning(text: str) -> str:
-    first, *rest = _TAG.split(text)
-    after_ends = [part for slash, part in zip(rest[::2], rest[1::2], strict=True) if slash]
-    # Some chat templates open the tag themselves, so the answer has only its end.
-    opened_by_template = rest[:1] == ["/"]
-    return "".join(after_ends if opened_by_template else [first, *after_ends])
