@@ -59,7 +59,7 @@ def quote(said: str, prompt: Prompt) -> str:
 
 
 def _without_echoes(text: str, prompt: Prompt) -> str:
-    """Leave out what the server repeats of the prompt. Errors are logged, where a recall cannot reach them."""
+    """Leave out what the server repeats of the prompt. Errors are logged, and no recall reaches a log."""
     texts = (prompt.system, *(message.text for message in prompt.messages))
     sent = " ".join(" ".join(texts).split())
     echoed = [False] * len(text)
