@@ -36,6 +36,7 @@ class Chat:
     scene = mention = post_operation = None
     room = other_room = direct = other_person = None
     part_length = 0
+    long_reply_parts = 3
 
     def __init__(self, server, platform):
         self.server = server
@@ -218,7 +219,8 @@ class HostedStory:
         assert chat.texts_so_far() == ["heard: hello"]
 
     def test_long_code_arrives_whole_and_in_order_when_a_part_fails(self, chat):
-        lines = [f"line_{number:05}()" for number in range(chat.part_length * 5 // 2 // 13)]
+        length = chat.part_length * chat.long_reply_parts - chat.part_length // 2
+        lines = [f"line_{number:05}()" for number in range(length // 13)]
         chat.agent.says = "\n".join(["```", *lines, "```"])
         chat.connect().platform.script(chat.post_operation, None, Response(status_code=503))
 
@@ -226,7 +228,7 @@ class HostedStory:
         chat.reply(lines[-1])
 
         parts = [post.text.splitlines() for post in chat.platform.posts]
-        assert [(part[0], part[-1]) for part in parts] == [("```", "```")] * 3
+        assert [(part[0], part[-1]) for part in parts] == [("```", "```")] * chat.long_reply_parts
         assert [line for part in parts for line in part[1:-1]] == lines
 
     def test_a_reply_notifies_nobody(self, chat):

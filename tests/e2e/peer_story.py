@@ -142,7 +142,7 @@ class PeerStory:
         assert chat.delivery(refused, "failed")["attempts"] == 1
 
     def test_an_outage_in_the_second_part_repeats_no_part_and_keeps_the_order(self, chat):
-        lines = [f"line_{number:05}()" for number in range(chat.part_length * 5 // 2 // 14)]
+        lines = [f"{chat.word}_{number:05}()" for number in range(chat.lines_in_a_part * 5 // 2)]
         chat.agent.says = "\n".join(["```", *lines, "```"])
         chat.connect().relay.script += [None, 503, 503]
 

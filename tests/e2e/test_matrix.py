@@ -12,7 +12,9 @@ pytestmark = [pytest.mark.e2e, pytest.mark.synapse]
 
 
 class MatrixChat(PeerChat):
-    scene, part_length, gap_length = "matrix", 20_000, PAGE_EVENTS + 5
+    scene, gap_length = "matrix", PAGE_EVENTS + 5
+    # A part holds 20,000 bytes, so only wide characters fill three within the limit on a reply.
+    word, lines_in_a_part = "🎉" * 40, 20_000 // 170
 
     def __init__(self, server, synapse):
         super().__init__(server, Relay(synapse.url, "/send/m.room.message"))
@@ -102,14 +104,14 @@ class TestMatrix(PeerStory):
 
     def test_a_real_429_delays_the_reply_and_loses_nothing(self, chat):
         chat.connect().synapse.limit(chat.bot)
-        chat.agent.says = "word " * 5000
+        chat.agent.says = "слово " * 2500
 
         question = chat.ask("two parts, please")
 
         wait_for(lambda: len(chat.posts()) == 2, "both parts")
         chat.delivery(question, "delivered")
         assert max(each["attempts"] for record in chat.records() for each in record["deliveries"]) > 1
-        assert sum(post["text"].count("word") for post in chat.posts()) == 5000
+        assert sum(post["text"].count("слово") for post in chat.posts()) == 2500
 
     def test_a_lost_answer_causes_no_duplicate(self, chat):
         chat.connect().relay.script += [LOSE_ANSWER]

@@ -10,7 +10,8 @@ pytestmark = [pytest.mark.e2e, pytest.mark.satori]
 
 
 class SatoriChat(PeerChat):
-    scene, part_length, gap_length = "satori", 2000, 3
+    scene, gap_length = "satori", 3
+    word, lines_in_a_part = "line", 2000 // 14
 
     def __init__(self, server, gateway):
         super().__init__(server, Relay(gateway.endpoint, "/message.create"))

@@ -13,6 +13,7 @@ class SlackChat(Chat):
     scene, mention, post_operation = "slack", MENTION, "chat.postMessage"
     room, other_room, direct, other_person = fake.GENERAL, fake.RANDOM, fake.DM, fake.OTHER
     part_length, paste_length = 11_000, 3990
+    long_reply_parts = 2  # A third would pass the limit on a reply.
 
     def is_connected(self):
         return self.platform.peers
