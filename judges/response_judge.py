@@ -17,7 +17,7 @@ from astrabox.seams.channel_response import (
 )
 from deployments.configuration import Configuration
 from deployments.endpoints import title_model
-from inbox.orchestrator import llm, model_text
+from inbox.orchestrator import counting, llm, model_text
 from inbox.usage import Usage
 
 _MESSAGE_CHARS = 2000
@@ -57,7 +57,6 @@ class TitleModelJudge(ChannelResponseJudge):
 
     async def judge(self, *, context: ChannelResponseContext) -> ChannelResponseDecision:
         completion = await self._ask(context)
-        self._used.count(completion.input_tokens, completion.output_tokens, completion.cost)
         try:
             verdict = _Verdict.model_validate_json(model_text.without_reasoning(completion.raw_text))
         except ValidationError:
@@ -71,9 +70,9 @@ class TitleModelJudge(ChannelResponseJudge):
         room = llm.prompt_tokens(self._model) - llm.estimate_tokens(system + _record(context, []))
         earlier = _newest_that_fit(context.context, room)
         for _ in range(_SHRINKS):
-            asked = llm.ChatMessage("user", _record(context, earlier))
+            asked = llm.Prompt(system, [llm.ChatMessage("user", _record(context, earlier))], schema=_SCHEMA)
             try:
-                return await llm.complete(self._model, llm.Prompt(system, [asked], schema=_SCHEMA))
+                return await counting.complete(self._model, asked, self._used.count)
             except llm.PromptTooLong:
                 earlier = earlier[len(earlier) - len(earlier) // 4 :]
             except llm.ContentRefused:

@@ -15,7 +15,7 @@ from astrabox.seams.agent_runtime import (
     TurnHost,
     TurnRequest,
 )
-from inbox.orchestrator import llm, prompt
+from inbox.orchestrator import counting, llm, prompt
 
 _SHRINKS = 5
 _RETRIES = 3
@@ -137,18 +137,7 @@ class ModelCalls:
         return await self._complete_once(request)
 
     async def _complete_once(self, request: llm.Prompt) -> llm.Completion:
-        completion = await llm.complete(self._model, request, on_progress=self._on_progress)
-        self._count(completion)
-        return completion
-
-    def _count(self, completion: llm.Completion) -> None:
-        reason = completion.fallback_reason
-        self._host.count_tokens(
-            input_tokens=completion.input_tokens,
-            output_tokens=completion.output_tokens,
-            cost=completion.cost,
-            fallback=f"The fallback {completion.model} answered. {reason}" if reason else "",
-        )
+        return await counting.complete(self._model, request, self._host.count_tokens, self._on_progress)
 
 
 def _is_signed(thought: dict[str, str]) -> bool:
