@@ -28,6 +28,7 @@ def server(tmp_path_factory):
         Install(tmp_path_factory.mktemp("fuzz"), model.env) as install,
     ):
         install.start()
+        install.model_address = {"provider": "openai", "base_url": model.base_url}
         install.deployment = install.deploy(channel_config={"callback_url": f"{receiver.url}/replies"})
         install.trigger(install.deployment, sender="ann", text="Hello")
         wait_for(lambda: install.results("deliveries", state="delivered"), "the reply")
@@ -50,6 +51,7 @@ def real_ids(server):
         "deliveries": message["deliveries"][0]["id"],
         "admissions": item["id"],
         "account-links": link["id"],
+        "models": server.create("models", name="fuzzed", model_name="fake", **server.model_address)["id"],
     }
 
 
@@ -74,6 +76,12 @@ def without_addresses(case, deployment):
         case.body |= {name: value for name, value in ours.items() if name in case.body}
 
 
+def with_the_fake_model(case, address):
+    """Testing a model calls it, and an empty address means the vendor's, so every model gets the fake's."""
+    if case.operation.path.startswith("/api/v1/models") and isinstance(case.body, dict):
+        case.body |= address
+
+
 def statuses_of(operation, server, ids, session):
     secret = {"authorization": f"Bearer {server.deployment['secret']}"}
     login = {"authorization": server.api.headers["authorization"]}
@@ -89,6 +97,7 @@ def statuses_of(operation, server, ids, session):
         if die < 3:
             with_real_ids(case, ids)
         without_addresses(case, server.deployment)
+        with_the_fake_model(case, server.model_address)
         headers = secret if operation.path.endswith("/trigger") else login
         response = case.call(server.url, session, headers, timeout=HANG_SECONDS, allow_redirects=False)
         assert response.status_code < 500, f"{case.as_curl_command()}\n{server.log[-3000:]}"
