@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from astrabox.seams.channel_response import ChannelResponseDecision, ChannelResponseJudge
@@ -30,7 +31,7 @@ def cost(api, bot, message):
 
 
 def page(admin, message):
-    return Console(admin).get(f"/admin/inbox/message/{message.pk}/change/").text
+    return Console(admin).get(reverse("admin:inbox_message_change", args=[message.pk])).text
 
 
 def spent():
@@ -117,7 +118,7 @@ def test_explain_and_backtest_know_a_spent_budget(api, make_bot):
 
 
 def test_explain_and_backtest_pay_for_the_judge_until_the_budget_is_spent(api, make_bot, model):
-    bot = make_bot({"monthly_budget": 3 * CALL}, attention_policy="proactive")
+    bot = make_bot({"monthly_budget": 0.075}, attention_policy="proactive")
     bot.send("hm", room="ops")
 
     api.post(f"{bot.url}/explain", {"room": "ops", "sender": "ann", "text": "hm"})
