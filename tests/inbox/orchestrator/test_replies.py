@@ -1,8 +1,12 @@
 """What the `model` runtime posts, and when it asks the model again."""
 
+import json
+
 import pytest
 
-from tests.fakes.model import Say, call
+from inbox.models import Message
+from inbox.orchestrator import llm
+from tests.fakes.model import Say, call, verdict
 from tests.inbox.support import detail, item, states
 
 READ = [("channel_read", {})]
@@ -50,6 +54,7 @@ UNUSABLE = pytest.mark.parametrize(
         (Say(reasoning="Hm."), "no answer"),
         ("<think>Hm.</think>", "no answer"),
         (f"One moment. {WRITTEN_CALL}", "tool parser"),
+        (Say("<think>On and on", finish_reason="length"), "output tokens"),
     ],
 )
 
@@ -130,3 +135,94 @@ def test_that_retry_waits_as_long_as_it_is_told_within_a_bound(
     bot.send("refund it")
 
     assert (waited, states(bot)) == (waits, {"refund it": state})
+
+
+def filter_out(model, word):
+    refusal = Say(status=400, code="content_filter", error="The response was filtered.")
+    model.respond = lambda request: refusal if word in request.prompt else "Fine."
+
+
+def test_a_filtered_line_of_background_fails_no_turn(bot, model):
+    filter_out(model, "forbidden")
+    bot.send("remember 42", room="ops", mention=True)
+    bot.send("something forbidden", room="ops")
+
+    asked = bot.send("first", room="ops", mention=True)
+    bot.send("harmless", room="ops")
+    bot.send("second", room="ops", mention=True)
+
+    assert (bot.replies, len(model.requests)) == (["Fine."] * 3, 4)
+    assert all(text in model.requests[-1].prompt for text in ("remember 42", "first", "harmless"))
+    assert Message.objects.get(pk=asked.pk).steps[-1][0] == "content filter"
+
+
+@pytest.mark.parametrize("mention", [False, True])
+def test_a_line_that_is_refused_only_later_leaves_the_history(bot, model, mention):
+    bot.send("something forbidden", room="ops", mention=mention)
+    bot.send("first", room="ops", mention=True)
+    filter_out(model, "forbidden")
+
+    bot.send("second", room="ops", mention=True)
+    before = len(model.requests)
+    bot.send("third", room="ops", mention=True)
+
+    assert (bot.replies[-2:], len(model.requests) - before) == (["Fine."] * 2, 1)
+
+
+def test_a_filtered_question_fails_only_its_own_turn(bot, model):
+    filter_out(model, "forbidden")
+
+    outcomes = [bot.send(text).outcome for text in ("remember 42", "something forbidden", "next")]
+
+    assert outcomes == ["answered", "failed", "answered"]
+    assert "remember 42" in model.requests[-1].prompt
+
+
+@pytest.fixture
+def signed(model, settings, monkeypatch):
+    """For each call to Anthropic, whether each earlier step's thinking went back with it."""
+    settings.MODEL_PROVIDER, complete, sent = "anthropic", llm.complete, []
+
+    async def watch(model, prompt, **options):
+        sent.append([bool(message.thoughts) for message in prompt.messages if message.calls])
+        return await complete(model, prompt, **options)
+
+    monkeypatch.setattr(llm, "complete", watch)
+    return sent
+
+
+def test_signed_thinking_is_dropped_when_history_is_trimmed_under_it(bot, model, signed):
+    thinking = Say(reasoning="Hm.", calls=[("refund", {})])
+    too_long = Say(status=400, error="prompt is too long: 9000 tokens > 2048 maximum")
+    model.script.extend(["Noted.", thinking, too_long, thinking, "Done."])
+
+    bot.send("word " * 2000)
+    bot.send("refund it")
+
+    assert (signed[2:], bot.replies[-1]) == ([[True], [False], [False, True]], "Done.")
+    assert "word word" not in json.dumps(model.requests[-1])
+
+
+@pytest.mark.parametrize(("instructions", "kept"), [("", True), ("Be brief.", False)])
+def test_signed_thinking_outlasts_a_question_unless_the_prompt_changed(
+    bot, model, api, signed, instructions, kept
+):
+    model.script.extend([Say(reasoning="Hm.", calls=QUESTION), "Painted."])
+    bot.send("paint it")
+    agent = Message.objects.get().deployment.agent_id
+    assert (
+        api.patch(f"/api/v1/agents/{agent}", {"instructions": instructions}, format="json").status_code == 200
+    )
+
+    bot.send("1")
+
+    assert (signed[-1], bot.replies[-1]) == ([kept], "Painted.")
+
+
+def test_a_filtered_line_does_not_stop_the_judge(make_bot, model):
+    bot = make_bot(attention_policy="proactive")
+    bot.send("something forbidden", room="ops")
+    refusal = Say(status=400, code="content_filter")
+    model.respond = lambda request: refusal if "forbidden" in request.prompt else verdict(False)
+
+    assert bot.send("is the build red?", room="ops").reason_code == "judge_declined"
