@@ -4,9 +4,9 @@ import json
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
@@ -15,6 +15,21 @@ T = TypeVar("T")
 
 # PostgreSQL holds no NUL, and UTF-8 no lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class PlatformPayload(BaseModel):
+    """A read-only model of a platform's JSON, in which a null field counts as left out."""
+
+    # Every adapter is imported at start-up, so a model is built only when it is first used.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+    absent_values: ClassVar[tuple[Any, ...]] = (None,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_absent_values(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value not in cls.absent_values}
 
 
 def parse_json_object(raw: bytes | str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from astrabox.common import limits
-from channels_app.adapters.console.provider import mentioned
+from channels_app.adapters.console.inbound import mentioned
 from channels_app.console.watch import timeline
 from channels_app.console.watch.markup import render_markdown
 from channels_app.models import Delivery, Room

@@ -36,9 +36,11 @@ from astrabox.seams.channel.inbound import (
     FetchedAttachment,
     MediaKind,
     MemberStatus,
+    media_kind_of,
 )
 from astrabox.seams.channel.provider import Binding, ChannelProvider
 from astrabox.seams.channel.source import ChannelSourceBatch, ChannelSourceEnvelope
+from astrabox.seams.channel.streaming import ChannelStreamedReply
 
 __all__ = [
     "GROUPING_FIELD",
@@ -69,6 +71,7 @@ __all__ = [
     "ChannelSetupAid",
     "ChannelSourceBatch",
     "ChannelSourceEnvelope",
+    "ChannelStreamedReply",
     "ChannelThread",
     "DeliveryError",
     "FetchedAttachment",
@@ -78,4 +81,5 @@ __all__ = [
     "TransientDeliveryError",
     "UnknownDeliveryOutcomeError",
     "callback_context",
+    "media_kind_of",
 ]

@@ -32,6 +32,11 @@ class ChannelInteraction:
     """Its place among several questions, such as `2/3`."""
     text: str = ""
 
+    @property
+    def buttons(self) -> tuple[ChannelChoice, ...]:
+        """The choices to draw as buttons: those that have an `action`."""
+        return tuple(choice for choice in self.choices if choice.action)
+
 
 @dataclass(frozen=True)
 class ChannelEvent:

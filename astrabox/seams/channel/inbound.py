@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from astrabox.common.redaction import ExplainedError
 
@@ -49,9 +49,20 @@ class ChannelAttachment:
     media: MediaKind | None = None
     """Set `audio` or `video` where the platform says so; those are transcribed."""
 
+    @classmethod
+    def of(cls, src: str, title: str | None, media: MediaKind) -> Self:
+        """Build an attachment whose `kind` follows from `media`."""
+        return cls(src, "image" if media == "image" else "file", title, media)
+
     @property
     def media_kind(self) -> MediaKind:
         return self.media or ("image" if self.kind == "image" else "document")
+
+
+def media_kind_of(media_type: str) -> MediaKind:
+    """Sort a media type, such as `image/png`, into its kind. An unknown one is a document."""
+    kinds: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+    return kinds.get(media_type.partition("/")[0], "document")
 
 
 @dataclass(frozen=True)

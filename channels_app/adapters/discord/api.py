@@ -1,4 +1,4 @@
-"""Calls to Discord's HTTP API, with its refusals sorted by what may follow."""
+"""Calls Discord's HTTP API, and sorts its errors by whether a retry can help."""
 
 import json
 from dataclasses import dataclass, field
@@ -15,14 +15,14 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from channels_app.adapters.discord.settings import Settings
+from channels_app.adapters.discord.config import Config
 
 # Discord may block a request whose agent does not have this form.
 _USER_AGENT = f"DiscordBot (AstraBox, {version('astrabox')})"
 _TRANSIENT_CODES = {20028, 30046}
 
 
-class Refusal(PermanentDeliveryError):
+class RefusedError(PermanentDeliveryError):
     """Discord refused a request. `code` is its JSON error code, or 0."""
 
     def __init__(self, message: str, status: int, code: int) -> None:
@@ -38,7 +38,7 @@ class Api:
 
     @classmethod
     def of(cls, binding: Binding) -> Self:
-        return cls(Settings.of(binding).api_base_url, binding["channel_credentials"]["bot_token"])
+        return cls(Config.of(binding).api_base_url, binding["channel_credentials"]["bot_token"])
 
     async def get(self, path: str, **query: str | int) -> Any:
         return await self._call("GET", path, params=query)
@@ -47,7 +47,7 @@ class Api:
         """Like `get`, but None for what is gone or hidden from the bot."""
         try:
             return await self.get(path, **query)
-        except Refusal as refusal:
+        except RefusedError as refusal:
             if refusal.status not in (403, 404):
                 raise
             return None
@@ -87,4 +87,4 @@ def _failure(response: httpx2.Response, body: dict[str, Any]) -> Exception:
         )
     if response.status_code == 401:
         message += " Enter the bot's current token."
-    return Refusal(message, response.status_code, code)
+    return RefusedError(message, response.status_code, code)

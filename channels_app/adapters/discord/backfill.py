@@ -1,4 +1,4 @@
-"""Reads from history what was said while no session was listening."""
+"""Fetches the messages that were sent while the bot was not connected."""
 
 import time
 from collections.abc import AsyncIterator
@@ -15,9 +15,9 @@ _GUILDS_PER_PAGE = 200
 
 
 async def missed_pages(api: Api, gap: Gap, dm_channels: list[str]) -> AsyncIterator[list[dict[str, Any]]]:
-    """Pages of messages, oldest first and shaped like Gateway events. `gap` moves past each page.
+    """Yield the missed messages in pages, oldest first and shaped like Gateway events.
 
-    A page may be empty: it shows that the search goes on.
+    `gap` moves past each page. An empty page only shows that the search is still running.
     """
     after = max(gap.after, snowflakes.at(time.time() - _OLDEST_SECONDS))
     guild_by_channel: dict[int, str | None] = dict.fromkeys(map(int, dm_channels))
@@ -45,10 +45,14 @@ async def _active_channels(api: Api, guild_id: str, after: int) -> list[int]:
     channels = await api.find(f"/guilds/{guild_id}/channels")
     threads = await api.find(f"/guilds/{guild_id}/threads/active") or {}
     guild = Guild.model_validate({"id": guild_id, "channels": channels, "threads": threads.get("threads")})
-    return [int(channel.id) for channel in (*guild.channels, *guild.threads) if _spoke(channel, after)]
+    return [
+        int(channel.id)
+        for channel in (*guild.channels, *guild.threads)
+        if _has_newer_messages(channel, after)
+    ]
 
 
-def _spoke(channel: Channel, after: int) -> bool:
+def _has_newer_messages(channel: Channel, after: int) -> bool:
     return channel.holds_messages and int(channel.last_message_id or 0) > after
 
 

@@ -1,4 +1,4 @@
-"""What a connection has to remember across restarts. Core stores it as the source cursor."""
+"""The state that a connection keeps across restarts, stored as the source cursor."""
 
 import contextlib
 from typing import Self
@@ -12,7 +12,7 @@ from channels_app.adapters.discord import snowflakes
 _IDENTIFY_EVERY_SECONDS = 180
 _IDENTIFY_BURST = 10
 
-# Servers report independently, so a message can arrive a little after a younger one.
+# Servers report independently, so a message can arrive a little after a newer one.
 _DISORDER = 10 * snowflakes.SECOND
 _REMEMBERED_DMS = 50
 
@@ -43,7 +43,7 @@ class Cursor(_Stored):
     """A snowflake. Every earlier message is stored, or is within `gap`."""
     gap: Gap | None = None
     dm_channels: list[str] = []
-    """The latest ones. Discord does not list a bot's direct messages."""
+    """The most recent DM channels. They are kept because Discord does not list a bot's DMs."""
     identify_debt_until: float = 0
 
     @classmethod
@@ -69,7 +69,7 @@ class Cursor(_Stored):
         self.identify_debt_until = max(self.identify_debt_until, now) + _IDENTIFY_EVERY_SECONDS
 
     def start_session(self, session: Session, now: float) -> None:
-        """A new session replays nothing, so whatever came since the last one is a gap."""
+        """Record a new session, and mark the time since the last one as a gap, since it is not replayed."""
         self.session = session
         if self.heard_until is None:
             self.heard_until = snowflakes.at(now)

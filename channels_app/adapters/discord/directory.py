@@ -1,4 +1,4 @@
-"""Channels, roles and members, which messages name only by ID."""
+"""Looks up channels, roles and members, which messages name only by ID."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Place:
 
 
 class Directory:
-    """Filled from events. A resumed session repeats none of them, so what is missing is fetched."""
+    """Remembers channels and roles from events, and fetches those that no event has described."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -59,7 +59,7 @@ class Directory:
 
 
 async def member_status(api: Api, channel_id: str, user_id: str) -> MemberStatus | None:
-    """An `admin` may manage the whole server."""
+    """Look up a user's standing in the channel's server. An `admin` is anyone who may manage that server."""
     channel = await api.find(f"/channels/{channel_id}")
     guild_id = Channel.model_validate(channel).guild_id if channel else None
     if guild_id is None:

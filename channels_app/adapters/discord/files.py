@@ -15,7 +15,7 @@ _EXPIRY = re.compile(r"[?&]ex=([0-9a-f]+)")
 
 
 def source_of(message: Message, attachment: Attachment) -> str:
-    """The address, and after it what is needed to get a new one when it has expired."""
+    """Build an attachment's `src`: its address, then the IDs needed to renew that address when it expires."""
     return f"{attachment.url}#{message.channel_id}/{message.id}/{attachment.id}"
 
 

@@ -1,4 +1,4 @@
-"""Maps the Gateway's events to ChannelInbounds."""
+"""Turns the Gateway's events into `ChannelInbound`s."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from astrabox.seams.channel import (
     ChannelThread,
 )
 from channels_app.adapters.discord import content, snowflakes
+from channels_app.adapters.discord.config import Config
 from channels_app.adapters.discord.directory import Directory, Place
 from channels_app.adapters.discord.payloads import (
     Channel,
@@ -24,10 +25,9 @@ from channels_app.adapters.discord.payloads import (
     Message,
     User,
 )
-from channels_app.adapters.discord.settings import Settings
 
 _REPLY = 19
-_SPOKEN_TYPES = {0, _REPLY, 20, 23}  # The last two are another bot's answers to commands.
+_MESSAGE_TYPES = {0, _REPLY, 20, 23}  # The last two are another bot's answers to commands.
 _COMPONENT_PRESS = 3
 
 # A text that does not fit in 2,000 characters is sent in pieces.
@@ -36,12 +36,12 @@ _WAIT_FOR_TAIL_SECONDS = 2
 
 
 class Reader:
-    def __init__(self, settings: Settings, directory: Directory) -> None:
-        self._settings = settings
+    def __init__(self, config: Config, directory: Directory) -> None:
+        self._config = config
         self._directory = directory
 
     async def read(self, kind: str, data: Any) -> list[ChannelInbound]:
-        """What one event amounts to: nothing for housekeeping, several for a bulk deletion."""
+        """Turn one event into inbounds: none for a server or channel update, several for a bulk deletion."""
         try:
             return await self._read(kind, data)
         except ValidationError as error:
@@ -52,7 +52,7 @@ class Reader:
             case "MESSAGE_CREATE":
                 return [await self._message_event(Message.model_validate(data))]
             case "MESSAGE_UPDATE":
-                return [_ignored("An edit or a link preview; the first text stands.")]
+                return [_ignored("An edit or a link preview; the original text is kept.")]
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 return await self._recalls(Deletion.model_validate(data))
             case "INTERACTION_CREATE":
@@ -64,15 +64,15 @@ class Reader:
         return []
 
     async def _message_event(self, message: Message) -> ChannelInbound:
-        if message.author.id == self._settings.bot_user_id:
+        if message.author.id == self._config.bot_user_id:
             return _ignored("The bot's own message.")
-        if message.type not in _SPOKEN_TYPES:
+        if message.type not in _MESSAGE_TYPES:
             return _ignored("A notice from Discord itself.")
         await self._directory.learn_roles(message.guild_id, message.mention_roles)
         text = content.text_of(message, {id_: name for id_, name in self._names(message) if name})
         if not text:
             return _ignored(
-                "The message is empty, or Discord withheld it for want of Message Content Intent."
+                "The message is empty, or Discord hid its text because Message Content Intent is off."
             )
         return self._message(message, text, await self._directory.place(message.channel_id, message.guild_id))
 
@@ -81,7 +81,7 @@ class Reader:
         reference = message.message_reference if message.type == _REPLY else None
         quoted_id = reference.message_id if reference else None
         quoted = message.referenced_message if quoted_id else None
-        chained = self._settings.grouping == "reply_chain" and bool(place.guild_id) and not place.thread_id
+        chained = self._config.grouping == "reply_chain" and bool(place.guild_id) and not place.thread_id
         conversation = (
             f"{_room(place).id}/chain/{quoted_id or message.id}" if chained else _conversation(place)
         )
@@ -108,7 +108,7 @@ class Reader:
             message_timestamp=snowflakes.time_of(message.id),
             retain_context=place.guild_id is not None,
             hold_seconds=_WAIT_FOR_TAIL_SECONDS if len(message.content) >= _NEARLY_FULL else 0,
-            bot_id=self._settings.bot_user_id,
+            bot_id=self._config.bot_user_id,
             shared_scope=place.guild_id,
         )
 
@@ -118,14 +118,14 @@ class Reader:
 
     def _is_bot(self, user_or_role_id: str) -> bool:
         role = self._directory.roles.get(user_or_role_id)
-        return self._settings.bot_user_id == (role.tags.bot_id if role and role.tags else user_or_role_id)
+        return self._config.bot_user_id == (role.tags.bot_id if role and role.tags else user_or_role_id)
 
     def _names(self, message: Message) -> list[tuple[str, str | None]]:
         return [(id_, self._name(id_)) for id_ in content.named_ids(message)]
 
     def _name(self, id_: str) -> str | None:
         if self._is_bot(id_):
-            return "_".join(self._settings.bot_name.split())  # One word, so that a command can follow it.
+            return "_".join(self._config.bot_name.split())  # One word, so that a command can follow it.
         named = self._directory.roles.get(id_) or self._directory.channels.get(id_)
         return named.name if named else None
 
@@ -157,7 +157,7 @@ class Reader:
             participant=f"discord:user:{user.id}",
             sender=_sender(user, press.member),
             room=_room(place),
-            bot_id=self._settings.bot_user_id,
+            bot_id=self._config.bot_user_id,
             shared_scope=place.guild_id,
         )
 

@@ -7,13 +7,12 @@ from typing import Any, Self
 
 from astrabox.seams.channel import (
     Binding,
-    ChannelDeliveryHandle,
-    ChannelDeliveryReceipt,
     ChannelEvent,
     ChannelInteraction,
+    ChannelStreamedReply,
 )
-from channels_app.adapters.discord import rendering
-from channels_app.adapters.discord.api import Api, Refusal
+from channels_app.adapters.discord import formatting
+from channels_app.adapters.discord.api import Api, RefusedError
 
 _NONCE_LENGTH = 25
 _UNKNOWN_MESSAGE = 10008
@@ -35,18 +34,18 @@ class Destination:
         return cls(api, channel_id, quote, binding.get("delivery_key"))
 
     async def post(self, text: str, interaction: ChannelInteraction | None) -> dict[str, Any]:
-        """The new message, or the one that an earlier attempt with the same key made."""
-        body = {**rendering.message(text, interaction), **self._nonce(), **self._reference()}
+        """Post a message and return it. A repeat with the same key returns the first attempt's message."""
+        body = {**formatting.message(text, interaction), **self._nonce(), **self._reference()}
         try:
             return await self.api.post(f"/channels/{self.channel_id}/messages", body)
-        except Refusal as refusal:
+        except RefusedError as refusal:
             if self.quote is None or refusal.code not in _QUOTE_REFUSED:
                 raise
         return await replace(self, quote=None).post(text, interaction)
 
     async def edit(self, message_id: str, text: str, interaction: ChannelInteraction | None) -> None:
         path = f"/channels/{self.channel_id}/messages/{message_id}"
-        await self.api.patch(path, rendering.message(text, interaction))
+        await self.api.patch(path, formatting.message(text, interaction))
 
     async def show_typing(self) -> None:
         await self.api.post(f"/channels/{self.channel_id}/typing")
@@ -67,35 +66,26 @@ async def _open_dm(api: Api, user_id: str) -> str:
     return str((await api.post("/users/@me/channels", {"recipient_id": user_id}))["id"])
 
 
-class Stream(ChannelDeliveryHandle):
-    """Shows a reply as it grows, by editing one message."""
-
+class StreamedReply(ChannelStreamedReply):
     def __init__(self, destination: Destination, prior_aliases: Sequence[str]) -> None:
+        super().__init__(prior_aliases)
         self._destination = destination
-        self._message_id = prior_aliases[-1] if prior_aliases else None
 
-    async def emit(self, event: ChannelEvent) -> ChannelDeliveryReceipt | None:
-        if not event.text.strip():
-            return None
-        if self._message_id is None or not await self._edit(self._message_id, event):
-            self._message_id = await self._post(event)
-        return ChannelDeliveryReceipt([self._message_id])
-
-    async def _edit(self, message_id: str, event: ChannelEvent) -> bool:
-        try:
-            await self._destination.edit(message_id, event.text, event.interaction)
-        except Refusal as refusal:
-            if refusal.code != _UNKNOWN_MESSAGE:
-                raise
-            # Someone deleted the draft. Under its nonce Discord would only hand it back.
-            key = f"{self._destination.delivery_key}/{message_id}"
-            self._destination = replace(self._destination, delivery_key=key)
-            return False
-        return True
-
-    async def _post(self, event: ChannelEvent) -> str:
+    async def post(self, event: ChannelEvent) -> list[str]:
         posted = await self._destination.post(event.text, event.interaction)
         is_older_draft = posted["content"].strip() != event.text.strip()
         if is_older_draft or (event.interaction and not posted.get("components")):
             await self._destination.edit(posted["id"], event.text, event.interaction)
-        return str(posted["id"])
+        return [str(posted["id"])]
+
+    async def edit(self, message_id: str, event: ChannelEvent) -> bool:
+        try:
+            await self._destination.edit(message_id, event.text, event.interaction)
+        except RefusedError as refusal:
+            if refusal.code != _UNKNOWN_MESSAGE:
+                raise
+            # Someone deleted the draft. Change the nonce, or Discord would return the deleted message.
+            key = f"{self._destination.delivery_key}/{message_id}"
+            self._destination = replace(self._destination, delivery_key=key)
+            return False
+        return True

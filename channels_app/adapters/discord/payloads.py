@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, OnErrorOmit, model_validator
+from pydantic import Field, OnErrorOmit
+
+from astrabox.common.payloads import PlatformPayload
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
-"""Safe to put in a path."""
+"""An ID that is safe to put in a URL's path."""
 Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
 """An ID that is also read as a point in time."""
 
@@ -15,18 +17,7 @@ _WITHOUT_MESSAGES = {4, 14, *_FORUMS}
 _MESSAGE_CONTENT_FLAGS = 1 << 18 | 1 << 19
 
 
-class Payload(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_absent(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None}
-
-
-class Frame(Payload):
+class Frame(PlatformPayload):
     """One message on the Gateway."""
 
     op: int
@@ -35,7 +26,7 @@ class Frame(Payload):
     t: str = ""
 
 
-class Application(Payload):
+class Application(PlatformPayload):
     id: Id
     flags: int = 0
     interactions_endpoint_url: str | None = None
@@ -45,37 +36,37 @@ class Application(Payload):
         return bool(self.flags & _MESSAGE_CONTENT_FLAGS)
 
 
-class User(Payload):
+class User(PlatformPayload):
     id: Id
     username: str = ""
     global_name: str | None = None
     bot: bool = False
 
 
-class Member(Payload):
+class Member(PlatformPayload):
     user: User | None = None
     nick: str | None = None
     roles: list[Id] = []
 
 
-class RoleTags(Payload):
+class RoleTags(PlatformPayload):
     bot_id: Id | None = None
 
 
-class Role(Payload):
+class Role(PlatformPayload):
     id: Id
     name: str = ""
     permissions: int = 0
     tags: RoleTags | None = None
 
 
-class Channel(Payload):
+class Channel(PlatformPayload):
     id: Id
     type: int = 0
     name: str | None = None
     guild_id: Id | None = None
     parent_id: Id | None = None
-    """A thread's channel, but a channel's category."""
+    """For a thread, its channel. For a channel, its category."""
     last_message_id: Id | None = None
 
     @property
@@ -91,7 +82,7 @@ class Channel(Payload):
         return self.type not in _WITHOUT_MESSAGES
 
 
-class Guild(Payload):
+class Guild(PlatformPayload):
     id: Id
     owner_id: Id | None = None
     roles: list[OnErrorOmit[Role]] = []
@@ -99,24 +90,24 @@ class Guild(Payload):
     threads: list[OnErrorOmit[Channel]] = []
 
 
-class Attachment(Payload):
+class Attachment(PlatformPayload):
     id: Id
     url: str
     filename: str = "file"
     content_type: str = ""
 
 
-class Embed(Payload):
+class Embed(PlatformPayload):
     type: str = "rich"
     title: str = ""
     description: str = ""
 
 
-class Sticker(Payload):
+class Sticker(PlatformPayload):
     name: str
 
 
-class Body(Payload):
+class Body(PlatformPayload):
     """What a message has in common with a forwarded copy of one."""
 
     content: str = ""
@@ -126,7 +117,7 @@ class Body(Payload):
     sticker_items: list[OnErrorOmit[Sticker]] = []
 
 
-class Snapshot(Payload):
+class Snapshot(PlatformPayload):
     message: Body
 
 
@@ -134,7 +125,7 @@ class Quoted(Body):
     author: User | None = None
 
 
-class Reference(Payload):
+class Reference(PlatformPayload):
     message_id: Snowflake | None = None
 
 
@@ -156,22 +147,22 @@ class Message(Body):
         return [self, *(snapshot.message for snapshot in self.message_snapshots)]
 
 
-class Deletion(Payload):
+class Deletion(PlatformPayload):
     channel_id: Id
     guild_id: Id | None = None
     id: Snowflake | None = None
     ids: list[Snowflake] = []
 
 
-class Component(Payload):
+class Component(PlatformPayload):
     custom_id: str = ""
 
 
-class MessageId(Payload):
+class MessageId(PlatformPayload):
     id: Id
 
 
-class Interaction(Payload):
+class Interaction(PlatformPayload):
     id: Id
     type: int
     token: str = Field(repr=False)

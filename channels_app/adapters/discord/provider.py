@@ -21,11 +21,11 @@ from astrabox.seams.channel import (
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.discord import application, directory, files, rendering
-from channels_app.adapters.discord.api import Api, Refusal
-from channels_app.adapters.discord.outbound import Destination, Stream
+from channels_app.adapters.discord import account, directory, files, formatting
+from channels_app.adapters.discord.api import Api, RefusedError
+from channels_app.adapters.discord.config import DESCRIPTOR, Config
+from channels_app.adapters.discord.outbound import Destination, StreamedReply
 from channels_app.adapters.discord.payloads import Application, User
-from channels_app.adapters.discord.settings import DESCRIPTOR, Settings
 from channels_app.adapters.discord.source import Source
 
 
@@ -60,11 +60,11 @@ class DiscordProvider(ChannelProvider):
     async def validate_configuration(
         self, *, config: Mapping[str, Any], credentials: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        api = Api(Settings(**config).api_base_url, credentials["bot_token"])
+        api = Api(Config(**config).api_base_url, credentials["bot_token"])
         try:
             bot = User.model_validate(await api.get("/users/@me"))
             app = Application.model_validate(await api.get("/applications/@me"))
-        except Refusal as refusal:
+        except RefusedError as refusal:
             raise ValueError(
                 f"{'bot_token' if refusal.status == 401 else 'api_base_url'}: {refusal}"
             ) from None
@@ -72,10 +72,10 @@ class DiscordProvider(ChannelProvider):
         return {**config, **identity}, dict(credentials)
 
     def setup_aids(self, *, binding: Binding | None) -> Sequence[ChannelSetupAid]:
-        return application.setup_aids(Settings.of(binding).application_id if binding else "")
+        return account.setup_aids(Config.of(binding).application_id if binding else "")
 
     async def diagnose(self, *, binding: Binding) -> ChannelDiagnosis:
-        return await application.diagnose(Api.of(binding))
+        return await account.diagnose(Api.of(binding))
 
     def verify_and_resolve(
         self, *, headers: Mapping[str, str], raw_body: bytes, binding: Binding
@@ -97,7 +97,7 @@ class DiscordProvider(ChannelProvider):
         return await directory.member_status(Api.of(binding), channel_id, user_id)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
-        return rendering.split(text)
+        return formatting.split(text)
 
     async def deliver_outbound(
         self,
@@ -113,7 +113,7 @@ class DiscordProvider(ChannelProvider):
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding
     ) -> ChannelDeliveryHandle:
-        return Stream(await Destination.of(reply_context, binding), prior_aliases)
+        return StreamedReply(await Destination.of(reply_context, binding), prior_aliases)
 
     async def show_typing(self, *, reply_context: Mapping[str, Any], binding: Binding) -> None:
         await (await Destination.of(reply_context, binding)).show_typing()

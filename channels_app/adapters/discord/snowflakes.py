@@ -1,4 +1,4 @@
-"""Discord's IDs count milliseconds since 2015 in their upper bits, so they order events in time."""
+"""Converts between times and Discord's IDs, whose upper bits count milliseconds since 2015."""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,4 @@
-"""The source: resumes a session or starts one, fills any gap, then follows events."""
+"""Receives events from the Gateway: resumes or starts a session, fetches missed messages, then listens."""
 
 import contextlib
 import sys
@@ -17,12 +17,12 @@ from astrabox.seams.channel import (
 )
 from channels_app.adapters.discord import backfill
 from channels_app.adapters.discord.api import Api
+from channels_app.adapters.discord.config import Config
+from channels_app.adapters.discord.connection import Gateway, Op, SessionEnded, dial
 from channels_app.adapters.discord.cursor import Cursor, Session
 from channels_app.adapters.discord.directory import Directory
-from channels_app.adapters.discord.gateway import Gateway, Op, SessionEnded, dial
 from channels_app.adapters.discord.inbound import Reader
 from channels_app.adapters.discord.payloads import Application, Frame
-from channels_app.adapters.discord.settings import Settings
 
 _INTENTS = 1 << 0 | 1 << 9 | 1 << 12  # Servers, their messages, and direct messages.
 _MESSAGE_CONTENT = 1 << 15
@@ -44,22 +44,22 @@ class _Press(ChannelSourceEnvelope):
 
 class Source:
     def __init__(self, binding: Binding) -> None:
-        settings = Settings.of(binding)
+        config = Config.of(binding)
         self._api = Api.of(binding)
-        self._reader = Reader(settings, Directory(self._api))
-        # The address is part of the account, so that a token never follows an old session to another host.
-        account = f"{settings.bot_user_id}@{settings.api_base_url}"
+        self._reader = Reader(config, Directory(self._api))
+        # Include the address, so that after it changes the token is not sent to the old session's host.
+        account = f"{config.bot_user_id}@{config.api_base_url}"
         self._cursor = Cursor.load(binding.get("source_cursor"), account)
         self._reads_content = False
 
     async def envelopes(self) -> AsyncIterator[ChannelSourceEnvelope]:
-        # A session keeps the intents that it began with, so one that was turned on since needs a new one.
+        # A session keeps the intents that it began with. Start a new one if content has been allowed since.
         if (session := self._cursor.session) and not session.reads_content and await self._may_read_content():
             self._cursor.session = None
         gateway = await (self._redial(self._cursor.session) if self._cursor.session else self._dial_anew())
         async with gateway.running():
             if self._cursor.session is None:
-                # Saved before it is sent, so that a crash loop is counted too.
+                # Save the count before identifying, so that a crash loop is counted too.
                 self._cursor.count_identify(time.time())
                 yield self._envelope()
             await self._introduce(gateway)
@@ -75,7 +75,7 @@ class Source:
         try:
             return await dial(session.url)
         except TransientDeliveryError:
-            # A session's own host can go away for good.
+            # A session's own host may no longer exist.
             return await dial((await self._api.get("/gateway/bot"))["url"])
 
     async def _dial_anew(self) -> Gateway:
@@ -87,7 +87,7 @@ class Source:
                 "The bot has nearly used up today's Gateway sessions. Is another program using its token?",
                 retry_after=limit["reset_after"] / 1000,
             )
-        # Asking for an intent that is not turned on is fatal, while mentions and DMs work without it.
+        # Ask for message content only if it is on, or Discord hangs up. Mentions and DMs work without it.
         self._reads_content = await self._may_read_content()
         return await dial(offer["url"])
 
@@ -105,7 +105,7 @@ class Source:
 
     async def _follow(self, gateway: Gateway) -> AsyncIterator[ChannelSourceEnvelope]:
         while True:
-            # Live events wait in the Gateway's queue meanwhile, so each channel's order holds.
+            # Live events wait in the Gateway's queue meanwhile, so each channel stays in order.
             if self._cursor.session and self._cursor.gap:
                 async for page in backfill.missed_pages(
                     self._api, self._cursor.gap, self._cursor.dm_channels

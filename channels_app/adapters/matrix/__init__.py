@@ -1,1 +1,1 @@
-"""The Matrix adapter. See docs/platforms/matrix.md."""
+"""Matrix, as an ordinary account that syncs with its homeserver. See docs/platforms/matrix.md."""

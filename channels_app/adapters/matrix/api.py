@@ -1,6 +1,5 @@
-"""Calls to the client-server API: https://spec.matrix.org/latest/client-server-api/"""
+"""Calls the client-server API: https://spec.matrix.org/latest/client-server-api/"""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -9,7 +8,6 @@ import httpx2
 
 from astrabox.common import http
 from astrabox.seams.channel import (
-    AttachmentRefusedError,
     Binding,
     PermanentDeliveryError,
     TransientDeliveryError,
@@ -18,8 +16,6 @@ from astrabox.seams.channel import (
 from channels_app.adapters.matrix.payloads import Account, Failure, Payload
 
 P = TypeVar("P", bound=Payload)
-
-_MEDIA_ADDRESS = re.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)", re.ASCII)
 
 
 class RefusedError(PermanentDeliveryError):
@@ -42,9 +38,9 @@ class Homeserver:
         )
 
     async def call(self, method: str, *path: str, **options: Any) -> dict[str, Any]:
-        """The JSON object that the homeserver answers with. Each item of `path` is one segment."""
-        url = f"{self.url}/_matrix/client/v3/{'/'.join(map(_segment, path))}"
-        response = await http.request(method, url, headers=self._headers, **options)
+        """Make a request and return the JSON object in its answer. Each item of `path` is one segment."""
+        url = f"{self.url}/_matrix/client/v3/{'/'.join(map(path_segment, path))}"
+        response = await http.request(method, url, headers=self.headers, **options)
         if not response.is_success:
             raise _failure(response)
         try:
@@ -73,26 +69,13 @@ class Homeserver:
     async def whoami(self) -> str:
         return (await self.read(Account, "GET", "account", "whoami")).user_id
 
-    async def download(self, address: str, max_bytes: int) -> tuple[bytes, str]:
-        """The file at an `mxc://` address. Our own homeserver fetches it, whichever server holds it."""
-        media = _MEDIA_ADDRESS.fullmatch(address)
-        if not media:
-            raise AttachmentRefusedError("The file is encrypted, or has no mxc:// address.")
-        home = httpx2.URL(self.url)
-        return await http.download(
-            f"{self.url}/_matrix/client/v1/media/download/{_segment(media[1])}/{media[2]}",
-            allowed=lambda url: (url.scheme, url.netloc) == (home.scheme, home.netloc),
-            max_bytes=max_bytes,
-            headers=self._headers,
-        )
-
     @property
-    def _headers(self) -> dict[str, str]:
+    def headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.access_token}"}
 
 
-def _segment(value: str) -> str:
-    # An ID that is only dots would otherwise climb the path.
+def path_segment(value: str) -> str:
+    # An ID that is only dots would otherwise be read as `.` or `..` in the path.
     return quote(value, safe="") if value.strip(".") else value.replace(".", "%2E")
 
 
@@ -111,10 +94,12 @@ def _failure(response: httpx2.Response) -> Exception:
     if response.status_code == 401:
         return PermanentDeliveryError(f"The homeserver refused the access token ({message}).")
     if not failure.errcode:
-        # A proxy in front of the homeserver, which says nothing about the room or the event.
+        # The answer came from a proxy in front of the homeserver, so it says nothing about this request.
         return PermanentDeliveryError(f"No Matrix homeserver answered at homeserver_url ({message}).")
     return RefusedError(message, response.status_code)
 
 
 def _unreadable() -> Exception:
-    return UnknownDeliveryOutcomeError("What answered at homeserver_url does not speak Matrix.")
+    return UnknownDeliveryOutcomeError(
+        "The server at homeserver_url did not answer as a Matrix homeserver does."
+    )

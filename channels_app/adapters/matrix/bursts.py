@@ -1,4 +1,4 @@
-"""Recognising messages that belong together. Matrix has no albums: each file is an event of its own."""
+"""Finds messages that belong together. Matrix has no albums: each file is an event of its own."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""Markdown as the content of a Matrix message."""
+"""Turns Markdown into the content of a Matrix message."""
 
 import json
 from functools import cache
@@ -26,7 +26,7 @@ def plain_content(text: str) -> dict[str, Any]:
 
 
 def rich_content(text: str) -> dict[str, Any]:
-    """`text` with its HTML form, unless that would lose some of it or the two would not fit one event."""
+    """Build content with both `text` and its HTML, or plain content if HTML would lose text or not fit."""
     parser = _parser()
     tokens = parser.parse(text)
     if nests_too_deep(tokens):

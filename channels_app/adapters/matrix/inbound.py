@@ -1,4 +1,4 @@
-"""Turns one room event into what core records."""
+"""Turns a room's event into a `ChannelInbound`."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -18,9 +18,9 @@ from astrabox.seams.channel import (
 )
 from channels_app.adapters.matrix import keys
 from channels_app.adapters.matrix.bursts import Bursts
-from channels_app.adapters.matrix.delivery import Route
+from channels_app.adapters.matrix.directory import Room
+from channels_app.adapters.matrix.keys import Route
 from channels_app.adapters.matrix.payloads import Event, MessageContent, Relation
-from channels_app.adapters.matrix.rooms import Room
 
 ENCRYPTED = "The room is end-to-end encrypted, so the message cannot be read. Use a room without encryption."
 
@@ -90,7 +90,7 @@ class Reader:
         if message is None:
             return None
         if message.relation and message.relation.rel_type == "m.replace":
-            return "It edits an earlier message, whose first text stands."
+            return "It edits an earlier message, whose original text is kept."
         if not message.body.strip() and not _attachments(event, message):
             return "The message is empty."
         return _NOT_CONVERSATION.get(message.msgtype)
@@ -124,7 +124,7 @@ class Reader:
         return linked or bool(name and text.casefold().startswith(f"{name.casefold()}:"))
 
     def _with_handle(self, text: str, name: str) -> str:
-        """Core finds a command after a leading handle, but not after a name of several words."""
+        """Replace a leading name of several words with the bot's handle, so that a command can follow it."""
         if len(name.split()) > 1 and re.match(rf"{re.escape(name)}[:\s]", text):
             return self.bot_id.partition(":")[0] + text.removeprefix(name)
         return text
@@ -162,7 +162,7 @@ def _attachments(event: Event, message: MessageContent) -> tuple[ChannelAttachme
     if media is None:
         return ()
     title = message.filename or _without_quote(message) or "unnamed"
-    return (ChannelAttachment(message.url or "", "image" if media == "image" else "file", title, media),)
+    return (ChannelAttachment.of(message.url or "", title, media),)
 
 
 def _own_words(message: MessageContent, *, has_file: bool) -> str:

@@ -1,4 +1,4 @@
-"""Joining the rooms that the access rules allow."""
+"""Joins the rooms that the bot is invited to, where the access rules allow it."""
 
 import logging
 import time
@@ -14,8 +14,8 @@ from astrabox.seams.channel import (
 )
 from channels_app.adapters.matrix import keys
 from channels_app.adapters.matrix.api import Homeserver, RefusedError
+from channels_app.adapters.matrix.directory import mark_direct
 from channels_app.adapters.matrix.payloads import InvitedRoom, SyncRooms, read_events
-from channels_app.adapters.matrix.rooms import mark_direct
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Invitation:
     direct: bool
     title: str | None
     since: str
-    """Where the sync stood before it came. What was said from there on is read after joining."""
+    """The sync token from before the invitation. Messages from there on are read after joining."""
     due: float = 0
 
     def declined(self, why: str) -> ChannelInbound:
@@ -55,7 +55,7 @@ def read_invitation(room_id: str, room: InvitedRoom, bot_id: str, since: str) ->
 
 
 class Invitations:
-    """The invitations that are still to be settled. One that fails never holds up other rooms."""
+    """The invitations that are waiting for an answer. One that fails does not delay other rooms."""
 
     def __init__(
         self, homeserver: Homeserver, bot_id: str, may_join: Callable[[str, str, bool], bool]
@@ -73,9 +73,9 @@ class Invitations:
                 self._waiting[room_id] = invitation
 
     async def settle(self) -> tuple[list[Invitation], list[ChannelInbound]]:
-        """The invitations that were accepted now, and a record of each that was not.
+        """Answer the invitations that are due. Return those accepted, and a record of each one declined.
 
-        A declined invitation stays open on the homeserver, for when the rules allow it.
+        A declined invitation stays open on the homeserver, so it can be accepted once the rules allow it.
         """
         accepted, declined = [], []
         for invitation in [waiting for waiting in self._waiting.values() if waiting.due <= time.monotonic()]:
@@ -92,7 +92,7 @@ class Invitations:
         return accepted, declined
 
     async def _join(self, invitation: Invitation) -> str | None:
-        """Join, or say why not."""
+        """Join the room and return None, or return the reason for not joining."""
         room_id, inviter = invitation.room_id, invitation.inviter
         if not self._may_join(keys.room_subject(room_id), keys.user_subject(inviter), invitation.direct):
             return "the access rules do not allow it."

@@ -1,4 +1,7 @@
-"""How Matrix IDs are written for core."""
+"""Builds the keys of users, rooms and events, and the route that a reply takes."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
 
 USER_PREFIX = "matrix:user:"
 ROOM_PREFIX = "matrix:chat:"
@@ -16,9 +19,22 @@ def room_subject(room_id: str) -> str:
 
 
 def event_key(room_id: str, event_id: str) -> str:
-    """A reply can name any event. With the room in the key, it never resolves to another room's."""
+    """Build an event's key. It includes the room, so that a reply cannot quote another room's event."""
     return f"{room_id}/{event_id}"
 
 
 def event_id_of(key: str, room_id: str) -> str:
     return key.removeprefix(f"{room_id}/")
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where the answer to `event_id` goes."""
+
+    room_id: str
+    event_id: str | None = None
+    thread_id: str | None = None
+    quote: bool = False
+
+    def as_context(self) -> dict[str, Any]:
+        return asdict(self)

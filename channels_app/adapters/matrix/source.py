@@ -1,4 +1,4 @@
-"""Following a homeserver through `/sync`."""
+"""Receives a homeserver's events through `/sync`."""
 
 import json
 import logging
@@ -9,10 +9,10 @@ from uuid import uuid4
 from astrabox.common.redaction import describe_error
 from astrabox.seams.channel import Binding, ChannelInbound, ChannelSourceBatch, ChannelSourceEnvelope
 from channels_app.adapters.matrix.api import Homeserver, RefusedError
+from channels_app.adapters.matrix.directory import Room, load_room
 from channels_app.adapters.matrix.inbound import Reader
 from channels_app.adapters.matrix.invitations import Invitations
 from channels_app.adapters.matrix.payloads import EventPage, Sync, read_events
-from channels_app.adapters.matrix.rooms import Room, load_room
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def _sync_filter(timeline: dict[str, Any]) -> str:
     return json.dumps({"presence": _NOTHING, "account_data": _NOTHING, "room": room})
 
 
-class SyncSource:
+class Source:
     """One connection. Its cursor is the account and a sync token, since a token serves one account."""
 
     def __init__(self, homeserver: Homeserver, bot_id: str, binding: Binding) -> None:
@@ -69,7 +69,7 @@ class SyncSource:
         return ChannelSourceEnvelope(source_cursor=f"{self._bot_id} {token}")
 
     async def _present(self) -> Sync:
-        """The current position and every open invitation, without the history that is not to be answered."""
+        """Fetch the current sync position and the open invitations, without any old messages."""
         # Synapse repeats its answer to the same request for two minutes, so no two are the same.
         timeline = {"limit": 1, "not_types": ["*", uuid4().hex]}
         params = {"filter": _sync_filter(timeline), "timeout": 0}
@@ -87,7 +87,7 @@ class SyncSource:
             if error.status != 400 or since != self._stored_token:
                 raise
             logger.warning(
-                "The stored sync position was refused; reading on from now. %s", describe_error(error)
+                "The stored sync position was refused; continuing from now. %s", describe_error(error)
             )
             return None
 

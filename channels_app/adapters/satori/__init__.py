@@ -1,1 +1,1 @@
-"""The Satori adapter. See docs/platforms/satori.md."""
+"""Feishu, DingTalk, QQ and others, through a Satori gateway. See docs/platforms/satori.md."""

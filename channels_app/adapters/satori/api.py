@@ -1,4 +1,4 @@
-"""Calls to a gateway's HTTP API. The protocol is at https://github.com/satorijs/docs."""
+"""Calls a gateway's HTTP API. The protocol is at https://github.com/satorijs/docs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ _DETAIL_CHARS = 200
 
 
 class RefusedError(PermanentDeliveryError):
-    """The gateway, or the platform behind it, cannot do this with this content."""
+    """The gateway, or the platform behind it, refused the request."""
 
 
 class GatewayFaultError(TransientDeliveryError):
@@ -59,7 +59,9 @@ class Gateway:
         try:
             return Meta.model_validate(parse_json_object(response.content))
         except (APIError, ValueError):
-            raise PermanentDeliveryError("What answered at the endpoint does not speak Satori.") from None
+            raise PermanentDeliveryError(
+                "The server at the endpoint did not answer as a Satori gateway does."
+            ) from None
 
 
 def _checked(response: httpx2.Response) -> httpx2.Response:

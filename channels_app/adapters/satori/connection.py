@@ -23,11 +23,11 @@ logger = logging.getLogger(__name__)
 # The protocol asks for a ping every 10 s, and satori-python hangs up after 12.
 PING_SECONDS = 8
 READY_SECONDS = 10
-# Some gateways inline files. A refused frame would be replayed, and refused, for ever.
+# Allow large frames: some gateways put files in them, and would replay a refused frame for ever.
 _FRAME_BYTES = 4 * limits.FILE_BYTES
 # What satori-python and the reference gateway close with.
 _BAD_TOKEN_CODES = (3000, 4004)
-_NOT_SATORI = "What answered at the endpoint does not speak Satori."
+_NOT_SATORI = "The server at the endpoint did not answer as a Satori gateway does."
 
 # At the debug level the library logs every frame, and the first one holds the token.
 _frame_logger = logging.getLogger(f"{__name__}.frames")
@@ -51,7 +51,7 @@ class Connection:
 
 
 class _ConnectWithoutRedirects(connect):
-    """The token goes to the configured host alone."""
+    """A connection that follows no redirect, so that the token goes only to the configured host."""
 
     def process_redirect(self, exc: Exception) -> Exception:
         return exc
@@ -61,7 +61,7 @@ class _ConnectWithoutRedirects(connect):
 async def open_connection(
     gateway: Gateway, *, after: int | None = None, ping_seconds: float = PING_SECONDS
 ) -> AsyncIterator[Connection]:
-    """Identify, and keep pinging. The gateway first replays what it still holds `after` that number."""
+    """Connect, identify and keep pinging. The gateway first replays the events numbered above `after`."""
     url = "ws" + gateway.url("events").removeprefix("http")
     with _explained():
         socket = await _ConnectWithoutRedirects(

@@ -1,4 +1,4 @@
-"""Markdown as Satori's standard elements."""
+"""Turns Markdown into Satori's standard elements."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -20,7 +20,7 @@ def plain(text: str) -> str:
 
 
 def rich(text: str) -> str:
-    """`text` with its styles as elements, or plain where the parser would drop some of it."""
+    """Render Markdown as elements, or as plain text where the parser would drop some of it."""
     from markdown_it.tree import SyntaxTreeNode
 
     tokens = _parser().parse(text)
@@ -46,7 +46,7 @@ def _escape(text: str) -> str:
 
 
 def _with_breaks(markup: str) -> str:
-    """Gateways drop the whitespace around a raw line break next to an element or a blank line."""
+    """Write line breaks as `<br/>`. Gateways drop a raw one that is next to an element or a blank line."""
     return markup.replace("\n", "<br/>")
 
 

@@ -1,4 +1,4 @@
-"""Turns one gateway event into what core records."""
+"""Turns a gateway's event into a `ChannelInbound`."""
 
 from dataclasses import dataclass, field, replace
 
@@ -10,14 +10,14 @@ from astrabox.seams.channel import (
     ChannelSender,
 )
 from channels_app.adapters.satori import referrers
-from channels_app.adapters.satori.delivery import Route
-from channels_app.adapters.satori.markup import Content, read_content
+from channels_app.adapters.satori.config import MESSAGE_CHARS
+from channels_app.adapters.satori.content import Content, read_content
+from channels_app.adapters.satori.keys import Route
 from channels_app.adapters.satori.payloads import Channel, Event, Login, Message, User
 
 # A platform cuts a long paste at a break shortly before its limit, and sends the rest at once.
 _NEARLY_FULL = 0.95
 _WAIT_FOR_TAIL_SECONDS = 2
-MESSAGE_CHARS = 2000
 
 
 @dataclass
@@ -27,14 +27,14 @@ class Reader:
     only_login: str | None = None
     message_chars: int = MESSAGE_CHARS
     logins: dict[str, Login] = field(default_factory=dict)
-    """Each login in full. An event names its login, and may leave out the rest."""
+    """The details of each login by name, since an event may give only the name."""
 
     def note(self, login: Login) -> None:
         if login.name:
             self.logins[login.name] = login
 
     def read(self, event: Event) -> ChannelInbound | None:
-        """None for an event that is about no message, or is for another Deployment's login."""
+        """Turn an event into an inbound. Return None if it is about no message, or is for another login."""
         if event.type in ("login-added", "login-updated"):
             self.note(event.login)
         login = self.logins.get(event.login.name or "", event.login)
@@ -78,7 +78,7 @@ class Reader:
             return ChannelInbound(recall=ChannelRecall(key, event.sent_at), room=base.room)
         is_own = event.user is not None and event.user.id == bot.id
         if event.type == "message-updated" and not is_own:
-            reason = "It edits an earlier message, whose first text stands."
+            reason = "It edits an earlier message, whose original text is kept."
             return replace(base, dedup_key=f"{key}/edit/{event.timestamp or 0:.0f}", ignore_reason=reason)
         if event.type != "message-created":
             return None

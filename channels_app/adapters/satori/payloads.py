@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import ConfigDict, model_validator
+
+from astrabox.common.payloads import PlatformPayload
 
 _DIRECT_CHANNEL = 1
 _ONLINE = 1
@@ -20,15 +22,8 @@ class Opcode(IntEnum):
     META = 5
 
 
-class Payload(BaseModel):
-    model_config = ConfigDict(defer_build=True, frozen=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
+class Payload(PlatformPayload):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
 class User(Payload):

@@ -1,4 +1,4 @@
-"""Keeping an event's `referrer` until the reply.
+"""Encrypts an event's `referrer`, so that it can be stored until the reply.
 
 It can hold a platform's callback token, and a reply route is stored in clear. So it is encrypted under the
 Deployment's secret, which core keeps encrypted and which Satori has no other use for.
@@ -17,7 +17,7 @@ def seal(referrer: Any, secret: str) -> str | None:
 
 
 def unseal(sealed: str | None, secret: str) -> Any:
-    """None if there was no referrer, or the secret has been rotated since."""
+    """Decrypt a referrer. Return None if there was none, or if the secret has been rotated since."""
     try:
         return json.loads(_cipher(secret).decrypt(sealed)) if sealed else None
     except InvalidToken:

@@ -1,4 +1,4 @@
-"""Following a gateway's event stream, and resuming it."""
+"""Receives a gateway's events, and resumes after the last one that was stored."""
 
 from collections.abc import AsyncIterator
 from hashlib import sha256
@@ -15,8 +15,8 @@ from channels_app.adapters.satori.payloads import Event, Opcode, Position
 _FROM_THE_START = -1
 
 
-class EventSource:
-    """Its cursor is the gateway and the position of the last event that was stored."""
+class Source:
+    """One connection. Its cursor names the gateway and the position of the last stored event."""
 
     def __init__(self, binding: Binding) -> None:
         config = binding["channel_config"]
@@ -38,10 +38,10 @@ class EventSource:
                 yield self._envelope(await connection.receive())
 
     async def _resume_point(self) -> int | None:
-        """The stored number, if the gateway still knows that event by it.
+        """Choose the event number to resume after: the stored one, if the gateway still has that event.
 
-        Otherwise it has restarted or moved on, and all that it holds is new. A gateway starts its replay
-        before it answers the first ping, so the first signal tells.
+        Otherwise the gateway has restarted or dropped it, and all that it holds is new. It starts its replay
+        before it answers the first ping, so the first signal shows which is the case.
         """
         if self._stored is None:
             return None
@@ -66,7 +66,7 @@ class EventSource:
 
 
 def _position(signal: Signal) -> Position | None:
-    """None for what a gateway never replays."""
+    """Read an event's position. Return None for a signal that a gateway never replays."""
     if signal.op != Opcode.EVENT or str(signal.body.get("type")).startswith("login-"):
         return None
     try:

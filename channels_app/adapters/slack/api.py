@@ -1,4 +1,4 @@
-"""Calls to Slack's Web API, with its refusals sorted by what may follow."""
+"""Calls Slack's Web API, and sorts its errors by whether a retry can help."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -14,7 +14,7 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from channels_app.adapters.slack.settings import Settings
+from channels_app.adapters.slack.config import Config
 
 _TRANSIENT = {"rate_limited", "ratelimited", "request_timeout", "service_unavailable", "team_added_to_org"}
 # Slack warns that with these, part of the operation may have succeeded.
@@ -30,7 +30,7 @@ _ADVICE = {
 }
 
 
-class Refusal(PermanentDeliveryError):
+class RefusedError(PermanentDeliveryError):
     """Slack answered `ok: false`, for the reason in `code`."""
 
     def __init__(self, method: str, code: str) -> None:
@@ -45,7 +45,7 @@ class Api:
 
     @classmethod
     def of(cls, binding: Binding, token: str = "bot_token") -> Self:
-        return cls(Settings.of(binding).api_base_url, binding["channel_credentials"][token])
+        return cls(Config.of(binding).api_base_url, binding["channel_credentials"][token])
 
     @property
     def authorization(self) -> dict[str, str]:
@@ -90,4 +90,4 @@ def _answer(method: str, response: httpx2.Response) -> dict[str, Any]:
     if code in _TRANSIENT:
         message = f"Slack could not serve {method}: {code}."
         raise TransientDeliveryError(message, retry_after=http.retry_after(response))
-    raise Refusal(method, code)
+    raise RefusedError(method, code)

@@ -1,4 +1,4 @@
-"""What Slack knows about people and channels beyond their IDs."""
+"""Looks up the names of people and channels, and a member's role."""
 
 import asyncio
 import contextlib
@@ -8,17 +8,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from astrabox.seams.channel import DeliveryError, MemberStatus
-from channels_app.adapters.slack import markup
-from channels_app.adapters.slack.api import Api, Refusal
+from channels_app.adapters.slack import content
+from channels_app.adapters.slack.api import Api, RefusedError
 from channels_app.adapters.slack.payloads import Channel, User
 
-# Slack wants its acknowledgement within three seconds, and a name is not worth a redelivery.
-_PATIENCE_SECONDS = 1
+# Give up on a name quickly: Slack resends an event that is not acknowledged within three seconds.
+_LOOKUP_SECONDS = 1
 _LOOKUPS_PER_EVENT = 8
 
 
 class Directory:
-    """The names met on one connection. Each is asked for once; one that cannot be had stays an ID."""
+    """Remembers names for one connection. Each is looked up once; if that fails, the ID is shown."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -31,7 +31,7 @@ class Directory:
     async def _learn(self, id_: str) -> None:
         self.names[id_] = ""
         with contextlib.suppress(DeliveryError, ValidationError, TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_LOOKUP_SECONDS):
                 self.names[id_] = await self._name(id_) or ""
 
     async def _name(self, id_: str) -> str | None:
@@ -45,10 +45,10 @@ class Directory:
 
 
 async def member_status(api: Api, user_id: str) -> MemberStatus | None:
-    """Slack's roles belong to the workspace, so they are the same in every channel."""
+    """Look up a user's role in the workspace, which is the same in every channel."""
     try:
         user = await _user(api, user_id)
-    except Refusal:
+    except RefusedError:
         return None
     if user.deleted:
         return "left"
@@ -66,7 +66,7 @@ async def _user(api: Api, user_id: str) -> User:
 def _ids_in(payload: Mapping[str, Any]) -> list[str]:
     match payload:
         case {"event": {"channel": str(channel), "user": str(user), "text": str(text)}}:
-            return [channel, user, *markup.named_ids(text)]
+            return [channel, user, *content.named_ids(text)]
         case {"channel": {"id": str(channel)}, "user": {"id": str(user)}}:
             return [channel, user]
     return []

@@ -7,8 +7,8 @@ import httpx2
 from astrabox.common import http
 from astrabox.seams.channel import AttachmentRefusedError, ChannelAttachment, DeliveryError, FetchedAttachment
 from channels_app.adapters.slack.api import Api
+from channels_app.adapters.slack.config import API_BASE_URL
 from channels_app.adapters.slack.payloads import File
-from channels_app.adapters.slack.settings import API_BASE_URL
 
 _FILE_HOSTS = {"files.slack.com", "files-origin.slack.com"}
 

@@ -1,4 +1,4 @@
-"""Maps an authenticated payload, from either transport, to a ChannelInbound."""
+"""Turns an authenticated payload, from Socket Mode or the webhook, into a `ChannelInbound`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ from astrabox.seams.channel import (
     ChannelSender,
     ChannelThread,
 )
-from channels_app.adapters.slack import content, keys, markup
+from channels_app.adapters.slack import content, keys
+from channels_app.adapters.slack.config import Config
 from channels_app.adapters.slack.payloads import Message, Press, Profile
-from channels_app.adapters.slack.settings import Settings
 
 _SPOKEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 _SLACK_ITSELF = {"USLACK", "USLACKBOT"}
@@ -30,7 +30,7 @@ _WAIT_FOR_TAIL_SECONDS = 2
 
 @dataclass(frozen=True)
 class Reader:
-    settings: Settings
+    config: Config
     names: Mapping[str, str] = field(default_factory=dict)
     """The names of users and channels by ID, where they are known. Events carry none."""
 
@@ -59,18 +59,18 @@ class Reader:
             recall = ChannelRecall(keys.message(message.channel, deleted), _time(message.ts))
             return ChannelInbound(recall=recall, room=self._room_of(message), shared_scope=self._scope)
         if message.subtype == "message_changed" or message.edited:
-            return _ignored("An edit or a link preview; the first text stands.")
+            return _ignored("An edit or a link preview; the original text is kept.")
         if message.subtype not in _SPOKEN_SUBTYPES or message.user in _SLACK_ITSELF:
             return _ignored("A notice from Slack itself.")
         author = message.user or message.bot_id
         if author is None:
             return _ignored("The message names no sender.")
-        if author in (self.settings.bot_user_id, self.settings.bot_id):
+        if author in (self.config.bot_user_id, self.config.bot_id):
             return _ignored("The bot's own message.")
         return self._message(message, author)
 
     def _message(self, message: Message, author: str) -> ChannelInbound:
-        text = content.text_of(message, {**self.names, self.settings.bot_user_id: self.settings.bot_name})
+        text = content.text_of(message, {**self.names, self.config.bot_user_id: self.config.bot_name})
         if not text:
             return _ignored("The message has no text and no file.")
         room = self._room_of(message)
@@ -94,7 +94,7 @@ class Reader:
             message_timestamp=_time(message.ts),
             retain_context=room.kind == "group",
             hold_seconds=_WAIT_FOR_TAIL_SECONDS if _may_continue(message) else 0,
-            bot_id=self.settings.bot_user_id,
+            bot_id=self.config.bot_user_id,
             shared_scope=self._scope,
         )
 
@@ -102,18 +102,18 @@ class Reader:
         # The text decides, not the event's type: one mention arrives as `message` and as `app_mention`.
         return ChannelAttention(
             is_direct_message=room.kind == "dm",
-            is_mention=self.settings.bot_user_id in markup.named_ids(message.text),
-            is_reply_to_agent=message.parent_user_id == self.settings.bot_user_id,
+            is_mention=self.config.bot_user_id in content.named_ids(message.text),
+            is_reply_to_agent=message.parent_user_id == self.config.bot_user_id,
         )
 
     def _opens_thread(self, message: Message, attention: ChannelAttention) -> bool:
         """Whether the answer starts a thread. The message then belongs to that thread's conversation."""
         if attention.is_direct_message:
             return False
-        if self.settings.grouping == "reply_chain":
+        if self.config.grouping == "reply_chain":
             return True
-        # The rest of a paste mentions nobody and lands in the channel, so its head has to stay there too.
-        return attention.is_mention and self.settings.reply_in_thread and not _may_continue(message)
+        # The rest of a paste mentions nobody and lands in the channel, so keep its first part there too.
+        return attention.is_mention and self.config.reply_in_thread and not _may_continue(message)
 
     def _sender(self, message: Message, author: str) -> ChannelSender:
         profile = message.user_profile or message.bot_profile or Profile()
@@ -143,7 +143,7 @@ class Reader:
             sender=ChannelSender(name=self.names.get(press.user.id), username=press.user.name),
             room=room,
             message_timestamp=_time(action.action_ts),
-            bot_id=self.settings.bot_user_id,
+            bot_id=self.config.bot_user_id,
             shared_scope=self._scope,
         )
 
@@ -162,7 +162,7 @@ class Reader:
 
     @property
     def _scope(self) -> str | None:
-        return self.settings.team_id or None
+        return self.config.team_id or None
 
 
 def _ignored(reason: str) -> ChannelInbound:
@@ -195,7 +195,10 @@ def _route(channel: str, thread_ts: str | None) -> dict[str, str]:
 def _private_route(
     channel: str, root: str | None, user: str | None, room: ChannelRoom
 ) -> dict[str, str] | None:
-    """Slack shows an ephemeral message in a thread only if the thread exists, so none is opened."""
+    """Build the route of a message that only `user` sees.
+
+    It never starts a thread, because Slack shows an ephemeral message only in a thread that exists.
+    """
     if room.kind == "dm":
         return _route(channel, root)
     return {**_route(channel, root), "user": user} if user else None

@@ -1,4 +1,4 @@
-"""How Slack's IDs are spelled in subjects, conversations and receipts."""
+"""Builds the keys of users, chats, conversations and messages from Slack's IDs."""
 
 
 def user(user_id: str) -> str:

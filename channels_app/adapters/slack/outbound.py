@@ -2,19 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from astrabox.seams.channel import (
     Binding,
     ChannelDeliveryReceipt,
+    ChannelEvent,
     ChannelInteraction,
+    ChannelStreamedReply,
     DeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from channels_app.adapters.slack import keys, markup, rendering
-from channels_app.adapters.slack.api import Api, Refusal
+from channels_app.adapters.slack import formatting, keys
+from channels_app.adapters.slack.api import Api, RefusedError
 
 _MARKUP_REFUSED = {
     "invalid_blocks",
@@ -24,6 +26,7 @@ _MARKUP_REFUSED = {
     "no_text",
 }
 _THREAD_GONE = {"cannot_reply_to_message", "invalid_thread_ts", "message_not_found", "thread_not_found"}
+_NOT_EDITABLE = {"cant_update_message", "edit_window_closed", "message_not_found"}
 _SEARCH_WINDOW_SECONDS = 300
 
 
@@ -44,28 +47,28 @@ class Destination:
         return ChannelDeliveryReceipt([keys.message(self.channel, ts)] if ts else [])
 
     async def post(self, text: str, interaction: ChannelInteraction | None = None) -> str | None:
-        """The new message's `ts`. An ephemeral message has none that anyone could refer to."""
+        """Post a message and return its `ts`, or None for an ephemeral one, which nobody can refer to."""
         if self.user:
-            await self._send("chat.postEphemeral", text=markup.plain(text), user=self.user)
+            await self._send("chat.postEphemeral", text=formatting.plain(text), user=self.user)
             return None
         try:
-            return await self._post(rendering.formatted(text, interaction))
-        except Refusal as refusal:
+            return await self._post(formatting.formatted(text, interaction))
+        except RefusedError as refusal:
             if refusal.code not in _MARKUP_REFUSED:
                 raise
-        return await self._post({"text": markup.plain(text), "mrkdwn": False})
+        return await self._post({"text": formatting.plain(text), "mrkdwn": False})
 
     async def edit(self, ts: str, text: str, interaction: ChannelInteraction | None = None) -> None:
         message = {"channel": self.channel, "ts": ts, "parse": "none"}
         try:
-            await self.api.write("chat.update", **message, **rendering.formatted(text, interaction))
-        except Refusal as refusal:
+            await self.api.write("chat.update", **message, **formatting.formatted(text, interaction))
+        except RefusedError as refusal:
             if refusal.code not in _MARKUP_REFUSED:
                 raise
-            await self.api.write("chat.update", **message, text=markup.plain(text), blocks=[])
+            await self.api.write("chat.update", **message, text=formatting.plain(text), blocks=[])
 
     async def show_status(self) -> None:
-        """Slack gives a bot no typing indicator, only a status line, and that only in a thread."""
+        """Show "is thinking…" in a thread. Slack offers bots no other kind of typing indicator."""
         if self.thread_ts:
             thread = {"channel_id": self.channel, "thread_ts": self.thread_ts}
             await self.api.write("assistant.threads.setStatus", **thread, status="is thinking…")
@@ -83,7 +86,7 @@ class Destination:
     async def _send(self, method: str, **arguments: Any) -> dict[str, Any]:
         try:
             return await self.api.write(method, channel=self.channel, thread_ts=self.thread_ts, **arguments)
-        except Refusal as refusal:
+        except RefusedError as refusal:
             if self.thread_ts is None or refusal.code not in _THREAD_GONE:
                 raise
         return await replace(self, thread_ts=None)._send(method, **arguments)
@@ -95,7 +98,10 @@ class Destination:
         return {"event_type": "astrabox_delivery", "event_payload": {"key": self.delivery_key}}
 
     async def _find_stamped(self) -> str | None:
-        """Slack has no idempotency key, but a message whose answer was lost can be recognised."""
+        """Look for this Delivery among recent messages, and return its `ts` if it was posted.
+
+        Slack has no idempotency key, so this is how a post whose answer was lost is not repeated.
+        """
         with contextlib.suppress(DeliveryError):
             recent = await self.api.read(
                 "conversations.replies" if self.thread_ts else "conversations.history",
@@ -108,3 +114,44 @@ class Destination:
                 if self._stamp and message.get("metadata") == self._stamp:
                     return str(message["ts"])
         return None
+
+
+class EditBudget:
+    """Limits a bot's drafts to 40 edits a minute. Slack allows 50, which leaves room for final texts."""
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    def take(self) -> bool:
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + 60 / 40
+        return True
+
+
+class StreamedReply(ChannelStreamedReply):
+    """Skips drafts while the bot's edit budget is used up. The final text is always sent."""
+
+    def __init__(self, destination: Destination, prior_aliases: Sequence[str], budget: EditBudget) -> None:
+        super().__init__(prior_aliases)
+        self._destination = destination
+        self._budget = budget
+
+    async def emit(self, event: ChannelEvent) -> ChannelDeliveryReceipt | None:
+        if self.message_ids and event.type == "progress" and not self._budget.take():
+            return None
+        return await super().emit(event)
+
+    async def post(self, event: ChannelEvent) -> Sequence[str]:
+        ts = await self._destination.post(event.text, event.interaction)
+        return self._destination.receipt(ts).message_ids
+
+    async def edit(self, message_id: str, event: ChannelEvent) -> bool:
+        try:
+            await self._destination.edit(keys.platform_id(message_id), event.text, event.interaction)
+        except RefusedError as refusal:
+            if refusal.code not in _NOT_EDITABLE:
+                raise
+            return False
+        return True

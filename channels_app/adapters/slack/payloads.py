@@ -1,23 +1,18 @@
 """The parts of Slack's payloads that the adapter reads."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, OnErrorOmit, model_validator
+from pydantic import Field, OnErrorOmit
+
+from astrabox.common.payloads import PlatformPayload
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 Ts = Annotated[str, Field(pattern=r"^[0-9]{1,10}\.[0-9]{1,9}$")]
 """A message's time, which is also its ID within a channel. As a float it would lose digits."""
 
 
-class Payload(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_absent(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value not in (None, "")}
+class Payload(PlatformPayload):
+    absent_values = (None, "")
 
 
 class File(Payload):

@@ -22,12 +22,11 @@ from astrabox.seams.channel import (
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.slack import directory, files, keys, manifest, rendering, socket_mode, webhook
-from channels_app.adapters.slack.api import Api, Refusal
+from channels_app.adapters.slack import account, directory, files, formatting, keys, source, webhook
+from channels_app.adapters.slack.api import Api, RefusedError
+from channels_app.adapters.slack.config import DESCRIPTOR, Config
 from channels_app.adapters.slack.inbound import Reader
-from channels_app.adapters.slack.outbound import Destination
-from channels_app.adapters.slack.settings import DESCRIPTOR, Settings
-from channels_app.adapters.slack.streaming import EditBudget, Stream
+from channels_app.adapters.slack.outbound import Destination, EditBudget, StreamedReply
 
 
 class SlackProvider(ChannelProvider):
@@ -61,20 +60,20 @@ class SlackProvider(ChannelProvider):
         return cleaned
 
     def check_secret(self, *, secret: str, generated: bool, config: Mapping[str, Any]) -> None:
-        if generated and Settings(**config).mode == "webhook":
+        if generated and Config(**config).mode == "webhook":
             raise ValueError("in webhook mode, secret must be the Slack app's signing secret")
 
     async def validate_configuration(
         self, *, config: Mapping[str, Any], credentials: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        settings = Settings(**config)
-        if settings.mode == "socket" and "app_token" not in credentials:
+        chosen = Config(**config)
+        if chosen.mode == "socket" and "app_token" not in credentials:
             raise ValueError("app_token is required in socket mode")
-        bot = await _try_token(settings, credentials, "bot_token", "auth.test")
+        bot = await _try_token(chosen, credentials, "bot_token", "auth.test")
         if "bot_id" not in bot:
             raise ValueError("bot_token belongs to a person; use the Bot User OAuth Token (xoxb-…)")
-        if settings.mode == "socket":
-            await _try_token(settings, credentials, "app_token", "apps.connections.open")
+        if chosen.mode == "socket":
+            await _try_token(chosen, credentials, "app_token", "apps.connections.open")
         identity = {
             "team_id": bot["team_id"],
             "bot_user_id": bot["user_id"],
@@ -85,26 +84,26 @@ class SlackProvider(ChannelProvider):
 
     def setup_aids(self, *, binding: Binding | None) -> Sequence[ChannelSetupAid]:
         if binding is None:
-            return manifest.setup_aids("AstraBox", None)
-        return manifest.setup_aids(Settings.of(binding).bot_name or "AstraBox", _request_url(binding))
+            return account.setup_aids("AstraBox", None)
+        return account.setup_aids(Config.of(binding).bot_name or "AstraBox", _request_url(binding))
 
     async def diagnose(self, *, binding: Binding) -> ChannelDiagnosis:
-        return manifest.diagnose(await Api.of(binding).granted_scopes(), _request_url(binding))
+        return account.diagnose(await Api.of(binding).granted_scopes(), _request_url(binding))
 
     def verify_and_resolve(
         self, *, headers: Mapping[str, str], raw_body: bytes, binding: Binding
     ) -> ChannelInbound:
-        settings = Settings.of(binding)
-        if settings.mode != "webhook":
+        config = Config.of(binding)
+        if config.mode != "webhook":
             raise APIError("NOT_FOUND", "This Deployment receives its events over Socket Mode.", 404)
         webhook.verify(headers, raw_body, binding["secret"])
-        return Reader(settings).read(webhook.decode(headers, raw_body))
+        return Reader(config).read(webhook.decode(headers, raw_body))
 
     def uses_source(self, *, config: Mapping[str, Any]) -> bool:
-        return Settings(**config).mode == "socket"
+        return Config(**config).mode == "socket"
 
     def open_source(self, *, binding: Binding) -> AsyncIterator[ChannelSourceEnvelope]:
-        return socket_mode.listen(binding, self.ping_seconds)
+        return source.listen(binding, self.ping_seconds)
 
     async def fetch_attachment(
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
@@ -117,7 +116,7 @@ class SlackProvider(ChannelProvider):
         return await directory.member_status(Api.of(binding), keys.platform_id(participant))
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
-        return rendering.split(text, streaming=self.streams(config=config))
+        return formatting.split(text, streaming=self.streams(config=config))
 
     async def deliver_outbound(
         self,
@@ -133,21 +132,19 @@ class SlackProvider(ChannelProvider):
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding
     ) -> ChannelDeliveryHandle:
-        budget = self._edit_budgets[Settings.of(binding).bot_id]
-        return Stream(Destination.of(reply_context, binding), prior_aliases, budget)
+        budget = self._edit_budgets[Config.of(binding).bot_id]
+        return StreamedReply(Destination.of(reply_context, binding), prior_aliases, budget)
 
     async def show_typing(self, *, reply_context: Mapping[str, Any], binding: Binding) -> None:
         await Destination.of(reply_context, binding).show_status()
 
 
-async def _try_token(
-    settings: Settings, credentials: Mapping[str, Any], key: str, method: str
-) -> dict[str, Any]:
+async def _try_token(config: Config, credentials: Mapping[str, Any], key: str, method: str) -> dict[str, Any]:
     try:
-        return await Api(settings.api_base_url, credentials[key]).read(method)
-    except Refusal as refusal:
+        return await Api(config.api_base_url, credentials[key]).read(method)
+    except RefusedError as refusal:
         raise ValueError(f"{key}: {refusal}") from None
 
 
 def _request_url(binding: Binding) -> str | None:
-    return binding["trigger_url"] if Settings.of(binding).mode == "webhook" else None
+    return binding["trigger_url"] if Config.of(binding).mode == "webhook" else None

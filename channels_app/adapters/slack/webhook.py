@@ -1,4 +1,4 @@
-"""Requests from the Events API and from buttons."""
+"""Checks and decodes the requests that Slack sends for events and button presses."""
 
 import hashlib
 import hmac
@@ -27,7 +27,7 @@ def verify(headers: Mapping[str, str], raw_body: bytes, signing_secret: str | No
 
 
 def decode(headers: Mapping[str, str], raw_body: bytes) -> dict[str, Any]:
-    """Events come as JSON, and presses as a form whose `payload` field is JSON."""
+    """Parse a request's body: JSON for an event, or a form with JSON in `payload` for a press."""
     if not headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         return parse_json_object(raw_body)
     form = dict(parse_qsl(raw_body.decode(errors="replace")))

@@ -1,25 +1,17 @@
-"""The bot's own settings at Telegram: who it is, where its updates go, and what it may see."""
+"""Sets and checks the bot's settings at Telegram: who it is, where its updates go, and what it may see."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from astrabox.seams.channel import Binding, ChannelDiagnosis, ChannelRoom, MemberStatus
+from astrabox.seams.channel import Binding, ChannelDiagnosis, ChannelSetupAid
 from channels_app.adapters.telegram.api import BotApi, RefusedError
-from channels_app.adapters.telegram.config import Config
+from channels_app.adapters.telegram.config import DESCRIPTOR, Config
 from channels_app.adapters.telegram.payloads import UPDATE_KINDS, User
 
 _PRIVACY_MODE = (
     "Privacy mode is on, so in groups the bot gets only commands and replies to it. Make it an "
     "administrator of the group, or send /setprivacy to @BotFather and then add it to the group again."
 )
-_STATUSES: dict[str, MemberStatus] = {
-    "creator": "creator",
-    "administrator": "admin",
-    "member": "member",
-    "restricted": "restricted",
-    "left": "left",
-    "kicked": "left",
-}
 
 
 async def get_me(api: BotApi) -> User:
@@ -39,6 +31,16 @@ async def direct_updates(binding: Binding) -> None:
         raise ValueError(
             f"{error}. Set ASTRABOX_PUBLIC_URL to a public HTTPS address, or use polling."
         ) from None
+
+
+def setup_aids(binding: Binding | None) -> list[ChannelSetupAid]:
+    if binding is None:
+        return [ChannelSetupAid("Create a bot: send /newbot to @BotFather", url=DESCRIPTOR.setup_url)]
+    link = f"https://t.me/{Config.of(binding).bot_username}"
+    return [
+        ChannelSetupAid("Chat with the bot", url=link),
+        ChannelSetupAid("Add the bot to a group", url=f"{link}?startgroup"),
+    ]
 
 
 async def diagnose(binding: Binding) -> ChannelDiagnosis:
@@ -61,19 +63,3 @@ def _webhook_problems(webhook: Mapping[str, Any], binding: Binding) -> Iterator[
         yield f"Telegram sends this bot's messages {where}. Disable the Deployment and enable it again."
     elif expected and webhook.get("pending_update_count") and (error := webhook.get("last_error_message")):
         yield f"Telegram cannot deliver to {expected}: {error}. Make that address reachable, or use polling."
-
-
-async def member_status(api: BotApi, room: ChannelRoom, participant: str) -> MemberStatus | None:
-    if participant == room.id:
-        return "admin"  # Only administrators can write in the chat's own name.
-    if not participant.startswith("tg:user:"):
-        return None
-    chat_id, user_id = (
-        room.id.removeprefix("tg:chat:").partition("/")[0],
-        participant.removeprefix("tg:user:"),
-    )
-    try:
-        member = await api.call("getChatMember", {"chat_id": int(chat_id), "user_id": int(user_id)})
-    except (RefusedError, ValueError):
-        return None
-    return _STATUSES.get(member["status"]) if member.get("is_member", True) else "left"

@@ -1,4 +1,4 @@
-"""Calls to the Bot API. The token is in every URL, so no error here quotes one."""
+"""Calls the Bot API. The token is in every URL, so no error here quotes a URL."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ _WAIT_SECONDS = 20
 
 
 class RefusedError(PermanentDeliveryError):
-    """Telegram's own refusal. Callers recover from some, which only the description tells apart."""
+    """Telegram refused a request. Only its description tells the causes apart; `says` searches that."""
 
     def __init__(self, message: str, status: int, migrate_to_chat_id: int | None = None) -> None:
         super().__init__(message)
@@ -45,7 +45,7 @@ class BotApi:
     async def call(
         self, method: str, parameters: Mapping[str, Any] | None = None, *, wait_seconds: float = _WAIT_SECONDS
     ) -> Any:
-        """The method's result, or a DeliveryError. Parameters that are None are left out."""
+        """Call `method` and return its result, or raise a DeliveryError. A None parameter is left out."""
         response = await http.request(
             "POST",
             f"{self.base_url}/bot{self.token}/{method}",

@@ -76,7 +76,7 @@ DESCRIPTOR = ChannelDescriptor(
 
 
 def checked_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """`config` after the checks that a form field cannot express."""
+    """Make the checks that a form field cannot express, and return the values to store."""
     http.check_url("api_base_url", config["api_base_url"])
     if config["poll_seconds"] not in range(1, LONGEST_POLL_SECONDS + 1):
         raise ValueError(f"poll_seconds must be a whole number from 1 to {LONGEST_POLL_SECONDS}")

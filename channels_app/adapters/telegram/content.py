@@ -1,4 +1,4 @@
-"""What a message says, as text for the Agent, and whom it mentions."""
+"""Reads a message's text and files into the form that the Agent sees, and finds whom it mentions."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Markdown as Telegram's text and entities. No `parse_mode` is used, so no text can become markup."""
+"""Turns Markdown into Telegram's text and entities. With no `parse_mode`, no text can become markup."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from astrabox.common.markdown import nests_too_deep, reply_parser, split_markdown, utf16_length
+from astrabox.seams.channel import ChannelInteraction
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -45,7 +46,7 @@ class Formatted:
         return Formatted(self.text, tuple(entity for entity in self.entities if entity["type"] != kind))
 
     def plain(self) -> "Formatted":
-        """No entities, and each link's address written after its words."""
+        """Drop the entities, and write each link's address after its words."""
         units = self.text.encode("utf-16-le", "surrogatepass")
         for link in (entity for entity in reversed(self.entities) if "url" in entity):
             end = 2 * (link["offset"] + link["length"])
@@ -62,7 +63,7 @@ def render(markdown: str) -> Formatted:
 
 
 def split(markdown: str) -> list[str]:
-    """Parts that fit one message both formatted and plain."""
+    """Split a reply into parts that each fit one message, whether sent formatted or plain."""
     return split_markdown(markdown, TEXT_LIMIT, _size)
 
 
@@ -138,6 +139,14 @@ def _leaf(node: "SyntaxTreeNode") -> Formatted:
 
 
 def _quiet_handles(text: str) -> Formatted:
-    """Telegram notifies every @username that it finds in a text, except inside code."""
+    """Format each @username as code, the only place where Telegram does not notify its owner."""
     pieces = enumerate(map(Formatted, _HANDLE.split(text)))
     return Formatted.join(piece.styled("code") if index % 2 else piece for index, piece in pieces)
+
+
+def keyboard(interaction: ChannelInteraction | None) -> dict[str, Any] | None:
+    choices = interaction.buttons if interaction else ()
+    rows = [
+        [{"text": f"{choice.number}. {choice.label}", "callback_data": choice.action}] for choice in choices
+    ]
+    return {"inline_keyboard": rows} if rows else None

@@ -1,4 +1,4 @@
-"""Telegram's updates as `ChannelInbound` values, the same by polling and by webhook."""
+"""Turns an update, from polling or the webhook, into a `ChannelInbound`."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,8 +25,8 @@ from channels_app.adapters.telegram.content import (
     content_of,
     mentions_bot,
 )
+from channels_app.adapters.telegram.keys import SHARED_SCOPE, Route, chat_subject, room_move, user_subject
 from channels_app.adapters.telegram.payloads import CallbackQuery, Chat, Message, Update
-from channels_app.adapters.telegram.route import SHARED_SCOPE, Route, chat_subject, room_move, user_subject
 
 # Telegram's apps cut a long paste at a break shortly before 4,096 and send the rest at once.
 _CUT_PASTE_LENGTH = 3900
@@ -123,7 +123,7 @@ def _placed(message: Message, config: Config) -> ChannelInbound:
         room=ChannelRoom(route.room_id, kind, chat.title or chat.full_name, str(chat.id)),
         thread_root=thread,
         conversation_key=route.room_id + _conversation_suffix(message, thread, config),
-        # A reply deep in a comment thread looks like any other; only its parent's conversation tells.
+        # A reply deep in a comment thread looks like any other, so take the parent's conversation.
         conversation_from_reference=bool(message.quoted) and kind == "group" and not message.topic_id,
         reply_context=route.as_reply_context(),
         shared_scope=SHARED_SCOPE if route.shared else None,

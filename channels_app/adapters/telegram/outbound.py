@@ -1,115 +1,124 @@
-"""Posting a reply, and editing it while it is streamed."""
+"""Posts and edits messages."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from astrabox.seams.channel import (
     Binding,
-    ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelEvent,
     ChannelInteraction,
     ChannelRoomMove,
+    ChannelStreamedReply,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
+from channels_app.adapters.telegram import formatting
 from channels_app.adapters.telegram.api import BotApi, RefusedError
 from channels_app.adapters.telegram.config import Config
-from channels_app.adapters.telegram.formatting import Formatted, render
-from channels_app.adapters.telegram.route import Route, room_move
+from channels_app.adapters.telegram.keys import Route, room_move
+
+T = TypeVar("T")
 
 _MARKUP_REFUSALS = ("entity", "entities", "url")
 
 
-class _MessageGoneError(Exception):
-    """The message to edit was deleted, or is too old."""
+class Destination:
+    """The chat that one Delivery goes to."""
 
-
-class Reply(ChannelDeliveryHandle):
-    """One Telegram message: posted the first time it is shown, and edited after that."""
-
-    def __init__(self, reply_context: Mapping[str, Any], binding: Binding, keys: Sequence[str] = ()) -> None:
+    def __init__(self, reply_context: Mapping[str, Any], binding: Binding) -> None:
         self._api = BotApi.of(binding)
         self._bot_id = Config.of(binding).bot_id
-        self._keys = keys
         self._move: ChannelRoomMove | None = None
         self._route = Route(**reply_context)
         if binding.get("delivery_part") and not self._route.threaded:
             self._route = replace(self._route, reply_to=None)
 
-    async def emit(self, event: ChannelEvent) -> ChannelDeliveryReceipt | None:
-        # Until there is text, the typing indicator is the sign of work.
-        return await self.show(event.text, event.interaction) if event.text.strip() else None
+    def receipt(self, keys: Sequence[str]) -> ChannelDeliveryReceipt:
+        return ChannelDeliveryReceipt(list(keys), self._move)
 
-    async def show(self, markdown: str, interaction: ChannelInteraction | None) -> ChannelDeliveryReceipt:
-        formatted, keyboard = render(markdown), _keyboard(interaction)
+    async def following_move(self, send: Callable[[], Awaitable[T]]) -> T:
+        """Call `send`. If the group has become a supergroup, switch to that chat and call it again."""
         try:
-            message_id = await self._put(formatted, keyboard)
+            return await send()
         except RefusedError as error:
-            if error.migrate_to_chat_id and self._move is None:
-                self._move = room_move(self._route.chat_id, error.migrate_to_chat_id)
-                self._route = Route(error.migrate_to_chat_id, shared=True)
-                return await self.show(markdown, interaction)
-            if not error.says(*_MARKUP_REFUSALS):
+            if not error.migrate_to_chat_id or self._move:
                 raise
-            message_id = await self._put(formatted.plain(), keyboard)
-        self._keys = [self._route.key(self._bot_id, message_id)] if message_id else []
-        return ChannelDeliveryReceipt(self._keys, self._move)
+            self._move = room_move(self._route.chat_id, error.migrate_to_chat_id)
+            self._route = Route(error.migrate_to_chat_id, shared=True)
+        return await send()
 
-    async def _put(self, formatted: Formatted, keyboard: Mapping[str, Any] | None) -> int:
-        parameters = {
-            "chat_id": self._route.chat_id,
-            "business_connection_id": self._route.business_connection_id,
-            "text": formatted.text,
-            "entities": formatted.entities or None,
-            "reply_markup": keyboard,
-            # A preview makes Telegram fetch an address that the model chose.
-            "link_preview_options": {"is_disabled": True},
-        }
-        if message_id := self._route.last_message_id(self._bot_id, self._keys):
-            with suppress(_MessageGoneError):
-                await self._edit(message_id, parameters)
-                return message_id
-        return await self._send(parameters)
-
-    async def _send(self, parameters: Mapping[str, Any]) -> int:
+    async def post(self, text: str, interaction: ChannelInteraction | None) -> list[str]:
+        """Post a message and return its key, or no key if Telegram has only scheduled it."""
         quote = {"message_id": self._route.reply_to, "allow_sending_without_reply": True}
         place = {
             "message_thread_id": self._route.topic_id,
             "direct_messages_topic_id": self._route.direct_messages_topic_id,
             "reply_parameters": quote if self._route.reply_to else None,
         }
-        return (await self._api.call("sendMessage", {**parameters, **place}))["message_id"]
+        message_id = (await self._send("sendMessage", text, interaction, place))["message_id"]
+        return [self._route.key(self._bot_id, message_id)] if message_id else []
 
-    async def _edit(self, message_id: int, parameters: Mapping[str, Any]) -> None:
+    async def edit(self, key: str, text: str, interaction: ChannelInteraction | None) -> bool:
+        """Replace a message's text. Return False if it is deleted, too old or in another chat."""
+        message_id = self._route.message_id_in(self._bot_id, key)
+        if message_id is None:
+            return False
         try:
-            await self._api.call("editMessageText", {**parameters, "message_id": message_id})
+            await self._send("editMessageText", text, interaction, {"message_id": message_id})
         except UnknownDeliveryOutcomeError as error:
             raise TransientDeliveryError(str(error)) from None  # Repeating an edit posts nothing.
         except RefusedError as error:
             if error.says("message to edit not found", "message can't be edited"):
-                raise _MessageGoneError from None
+                return False
             if not error.says("message is not modified"):
                 raise
+        return True
+
+    async def show_typing(self) -> None:
+        action = {"message_thread_id": self._route.topic_id, "action": "typing"}
+        await self._api.call("sendChatAction", {**self._chat, **action})
+
+    async def _send(
+        self, method: str, text: str, interaction: ChannelInteraction | None, place: Mapping[str, Any]
+    ) -> Any:
+        """Send the text formatted, and again as plain text if Telegram refuses the formatting."""
+        formatted = formatting.render(text)
+        parameters = {
+            **self._chat,
+            **place,
+            "reply_markup": formatting.keyboard(interaction),
+            # A preview makes Telegram fetch an address that the model chose.
+            "link_preview_options": {"is_disabled": True},
+        }
+        try:
+            rich = {"text": formatted.text, "entities": formatted.entities or None}
+            return await self._api.call(method, {**parameters, **rich})
+        except RefusedError as error:
+            if not error.says(*_MARKUP_REFUSALS):
+                raise
+        return await self._api.call(method, {**parameters, "text": formatted.plain().text})
+
+    @property
+    def _chat(self) -> dict[str, Any]:
+        return {"chat_id": self._route.chat_id, "business_connection_id": self._route.business_connection_id}
 
 
-async def show_typing(api: BotApi, route: Route) -> None:
-    await api.call(
-        "sendChatAction",
-        {
-            "chat_id": route.chat_id,
-            "business_connection_id": route.business_connection_id,
-            "message_thread_id": route.topic_id,
-            "action": "typing",
-        },
-    )
+class StreamedReply(ChannelStreamedReply):
+    def __init__(self, destination: Destination, prior_aliases: Sequence[str]) -> None:
+        super().__init__(prior_aliases)
+        self._destination = destination
 
+    async def emit(self, event: ChannelEvent) -> ChannelDeliveryReceipt | None:
+        return await self._destination.following_move(partial(super().emit, event))
 
-def _keyboard(interaction: ChannelInteraction | None) -> dict[str, Any] | None:
-    choices = [choice for choice in interaction.choices if choice.action] if interaction else []
-    rows = [
-        [{"text": f"{choice.number}. {choice.label}", "callback_data": choice.action}] for choice in choices
-    ]
-    return {"inline_keyboard": rows} if rows else None
+    async def post(self, event: ChannelEvent) -> list[str]:
+        return await self._destination.post(event.text, event.interaction)
+
+    async def edit(self, message_id: str, event: ChannelEvent) -> bool:
+        return await self._destination.edit(message_id, event.text, event.interaction)
+
+    def receipt(self) -> ChannelDeliveryReceipt:
+        return self._destination.receipt(self.message_ids)

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelAttachment
-from channels_app.adapters.console.provider import attachment_of, unpack
+from channels_app.adapters.console.files import attachment_of, unpack
 from channels_app.console.watch import chats, inbox_views
 from channels_app.console.watch.chats import Chat
 from channels_app.console.watch.listing import RowId

@@ -2,8 +2,8 @@ import httpx2
 import pytest
 
 from astrabox.seams.channel import AttachmentRefusedError, FetchedAttachment
+from channels_app.adapters.discord.config import API_BASE_URL
 from channels_app.adapters.discord.files import is_own
-from channels_app.adapters.discord.settings import API_BASE_URL
 from tests.fakes.discord import FakeDiscord
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from channels_app.adapters.discord.config import Config
 from channels_app.adapters.discord.directory import Directory
 from channels_app.adapters.discord.inbound import Reader
-from channels_app.adapters.discord.settings import Settings
 from tests.channels_app.adapters.discord.conftest import IDENTITY
 from tests.fakes.discord import BOT, user
 from tests.fakes.mangling import mangled
@@ -96,7 +96,7 @@ SAMPLES = {
 @given(st.fixed_dictionaries({kind: mangled(data) for kind, data in SAMPLES.items()}))
 def test_a_damaged_payload_is_understood_or_ignored_with_a_reason(events):
     async def read_all():
-        reader = Reader(Settings(**IDENTITY), Directory(NothingFound()))
+        reader = Reader(Config(**IDENTITY), Directory(NothingFound()))
         return [inbound for kind, data in events.items() for inbound in await reader.read(kind, data)]
 
     for inbound in asyncio.run(read_all()):

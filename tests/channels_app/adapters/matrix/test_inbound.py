@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from channels_app.adapters.matrix.directory import Room
 from channels_app.adapters.matrix.inbound import Reader
 from channels_app.adapters.matrix.invitations import read_invitation
 from channels_app.adapters.matrix.payloads import Event, Sync, read_events
-from channels_app.adapters.matrix.rooms import Room
 from tests.channels_app.adapters.matrix.support import captured, recorded, spec_example
 from tests.fakes.mangling import mangled
 

@@ -2,8 +2,8 @@ import httpx2
 import pytest
 
 from astrabox.seams.channel import AttachmentRefusedError, FetchedAttachment
+from channels_app.adapters.slack.config import API_BASE_URL
 from channels_app.adapters.slack.files import is_own
-from channels_app.adapters.slack.settings import API_BASE_URL
 from tests.channels_app.adapters.slack.conftest import resolve
 from tests.fakes.slack import FakeSlack, callback, message
 

@@ -1,4 +1,4 @@
-"""Reading the XML-like markup of a message's content."""
+"""Reads a message's XML-like markup into the text and files that the Agent sees."""
 
 import re
 import sys
@@ -34,7 +34,7 @@ class Content:
 
 
 def read_content(markup: str, *, bot_id: str, bot_name: str | None = None) -> Content:
-    """The text that a person would see, and what the elements say. Unknown elements give their text."""
+    """Read the visible text, mentions, quote and files. Of an unknown element, only the text is kept."""
     reader = _Reader(bot_id, bot_name)
     position = 0
     for tag in _TAG.finditer(markup):
@@ -130,9 +130,7 @@ class _Reader:
     def _attach(self, media: MediaKind, attributes: Mapping[str, str]) -> str:
         src, title = attributes.get("src") or attributes.get("url", ""), attributes.get("title") or None
         self._content.attachments.append(
-            ChannelAttachment(
-                src if len(src) <= _LONGEST_SRC else "", "image" if media == "image" else "file", title, media
-            )
+            ChannelAttachment.of(src if len(src) <= _LONGEST_SRC else "", title, media)
         )
         return f"[{media}: {title}]" if title else f"[{media}]"
 

@@ -1,4 +1,4 @@
-"""The Slack app that a Deployment needs: its manifest, and what an installed one lacks."""
+"""Builds the manifest of a Deployment's Slack app, and finds what an installed app is missing."""
 
 import json
 from typing import Any
@@ -23,7 +23,7 @@ _EVENTS = ["app_mention", "message.channels", "message.groups", "message.im", "m
 
 
 def setup_aids(name: str, request_url: str | None) -> list[ChannelSetupAid]:
-    """`request_url` is None for Socket Mode."""
+    """Offer the app's manifest as a link and as text. `request_url` is None for Socket Mode."""
     manifest = _manifest(name, request_url)
     query = urlencode({"new_app": 1, "manifest_json": json.dumps(manifest, separators=(",", ":"))})
     return [
@@ -56,5 +56,5 @@ def diagnose(granted: set[str] | None, request_url: str | None) -> ChannelDiagno
     problems = [f"{text}, so that it can {SCOPES[scope]}." for scope, text in advice.items()]
     if request_url is not None and not request_url.startswith("https://"):
         problems.append("Slack sends events only to HTTPS. Set ASTRABOX_PUBLIC_URL, or use Socket Mode.")
-    deaf = advice.get("channels:history")
-    return ChannelDiagnosis(tuple(problems), hears_only_mentions=f"{deaf}." if deaf else None)
+    no_history = advice.get("channels:history")
+    return ChannelDiagnosis(tuple(problems), hears_only_mentions=f"{no_history}." if no_history else None)

@@ -1,6 +1,5 @@
-"""Where a message is: the keys that name it, and the way back to it."""
+"""Builds the keys of users, chats and messages, and the route that a reply takes."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -19,7 +18,7 @@ def user_subject(user_id: int) -> str:
 
 
 def room_move(old_chat_id: int, new_chat_id: int) -> ChannelRoomMove:
-    """A group has become a supergroup."""
+    """Report that a group has become a supergroup."""
     return ChannelRoomMove(chat_subject(old_chat_id), chat_subject(new_chat_id), SHARED_SCOPE)
 
 
@@ -29,13 +28,13 @@ class Route:
 
     chat_id: int
     shared: bool = False
-    """Supergroups and channels number their messages once; other chats do so for each member."""
+    """Whether all members see the same message numbers, as in supergroups and channels."""
     business_connection_id: str | None = None
     topic_id: int | None = None
     direct_messages_topic_id: int | None = None
     reply_to: int | None = None
     threaded: bool = False
-    """Outside topics, a message stays in a thread only by replying to something in it."""
+    """Whether every part of the reply must quote, which outside topics is what keeps it in a thread."""
 
     @classmethod
     def back_to(cls, message: Message) -> Self:
@@ -55,7 +54,7 @@ class Route:
 
     @property
     def room_id(self) -> str:
-        """A business chat has its counterpart's ID, as does that person's own chat with the bot."""
+        """The chat's key. A business chat gets a suffix, since its ID is also that of a person's own chat."""
         subject = chat_subject(self.chat_id)
         if self.business_connection_id:
             return f"{subject}/business/{self.business_connection_id}"
@@ -68,7 +67,7 @@ class Route:
         lane = (None if self.shared else bot_id, self.business_connection_id, self.chat_id)
         return "/".join(str(part) for part in lane if part) + f":{message_id}"
 
-    def last_message_id(self, bot_id: str, keys: Iterable[str]) -> int | None:
-        """The newest of `keys` that names a message in this chat."""
+    def message_id_in(self, bot_id: str, key: str) -> int | None:
+        """Read a message's number from its key, or return None if the key is from another chat."""
         prefix = self.key(bot_id, "")
-        return max((int(key.removeprefix(prefix)) for key in keys if key.startswith(prefix)), default=None)
+        return int(key.removeprefix(prefix)) if key.startswith(prefix) else None

@@ -1,4 +1,4 @@
-"""What a homeserver knows about a room and its members."""
+"""Looks up a room and its members on the homeserver."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ from channels_app.adapters.matrix.api import Homeserver
 from channels_app.adapters.matrix.payloads import Event, EventPage, Payload, read_events
 
 _MODERATOR_LEVEL = 50
-_FIRST_VERSION_WITH_ALMIGHTY_CREATORS = 12
+_FIRST_VERSION_WITH_PERMANENT_CREATORS = 12
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Room:
 
     @property
     def is_direct(self) -> bool:
-        """The mark is only the inviter's word, and stays on a room that others have since joined."""
+        """Whether the room is marked direct and has at most two members. The mark stays when others join."""
         return self.marked_direct and len(self.members) <= 2
 
     def describe(self) -> ChannelRoom:
@@ -63,7 +63,7 @@ async def is_encrypted(homeserver: Homeserver, room_id: str) -> bool:
 
 
 async def mark_direct(homeserver: Homeserver, room_id: str, *, bot_id: str, partner: str) -> None:
-    """Note a direct chat as clients do. The invitation's own mark is lost when the bot is renamed."""
+    """Add the room to the bot's `m.direct` list, since renaming the bot loses the invitation's mark."""
     direct_rooms = await _direct_rooms(homeserver, bot_id)
     if room_id not in direct_rooms.setdefault(partner, []):
         direct_rooms[partner].append(room_id)
@@ -95,13 +95,13 @@ async def member_status(homeserver: Homeserver, room_id: str, user_id: str) -> M
 
 
 async def _is_ruling_creator(homeserver: Homeserver, room_id: str, user_id: str, level: int) -> bool:
-    """Creators of newer rooms outrank every power level; those of older rooms can be demoted."""
+    """Whether the user created the room and still controls it. Only older room versions can demote one."""
     event = await homeserver.find("rooms", room_id, "state", "m.room.create", params={"format": "event"})
     creation = next(read_events([event]), None)
     if creation is None:
         return False
     version = creation.text("room_version") or "1"
-    if version.isdecimal() and int(version) >= _FIRST_VERSION_WITH_ALMIGHTY_CREATORS:
+    if version.isdecimal() and int(version) >= _FIRST_VERSION_WITH_PERMANENT_CREATORS:
         return user_id in (creation.sender, *creation.content.get("additional_creators", ()))
     return user_id == creation.sender and level >= _MODERATOR_LEVEL
 

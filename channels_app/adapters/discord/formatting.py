@@ -1,4 +1,4 @@
-"""A reply as the body of a Discord message."""
+"""Turns a reply into the body of a Discord message."""
 
 import re
 from itertools import zip_longest
@@ -20,7 +20,7 @@ def split(text: str) -> list[str]:
 
 
 def message(text: str, interaction: ChannelInteraction | None) -> dict[str, Any]:
-    choices = [choice for choice in interaction.choices if choice.action] if interaction else []
+    choices = interaction.buttons if interaction else ()
     buttons = [_button(choice) for choice in choices[:_MAX_BUTTONS]]
     rows = [buttons[start : start + _BUTTONS_PER_ROW] for start in range(0, len(buttons), _BUTTONS_PER_ROW)]
     return {
@@ -39,7 +39,7 @@ def _button(choice: ChannelChoice) -> dict[str, Any]:
 
 
 def _with_tables_as_code(text: str) -> str:
-    """Discord draws no tables, but columns line up in a code block."""
+    """Put each table in a code block with its columns lined up, since Discord cannot draw tables."""
     if "|" not in text:
         return text
     from markdown_it import MarkdownIt

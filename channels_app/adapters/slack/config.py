@@ -1,4 +1,4 @@
-"""What a Slack Deployment is configured with."""
+"""The setup form, and a Deployment's answers to it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -59,7 +59,7 @@ DESCRIPTOR = ChannelDescriptor(
 
 
 @dataclass(frozen=True)
-class Settings:
+class Config:
     mode: str = "socket"
     grouping: str = "room"
     reply_in_thread: bool = True

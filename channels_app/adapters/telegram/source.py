@@ -1,4 +1,4 @@
-"""Receiving by `getUpdates`. Telegram forgets an update only when a later call's offset passes it."""
+"""Receives updates by polling. Telegram forgets an update only when a later call's offset passes it."""
 
 import asyncio
 import math
@@ -22,11 +22,11 @@ from channels_app.adapters.telegram.payloads import UPDATE_KINDS
 GRACE_SECONDS = 5
 """How long past the end of a poll its answer may take."""
 
-# A request and a commit cost the same however few updates they carry, so a busy bot lets them gather.
+# Pause between polls, so that a busy bot stores several updates with each request and commit.
 _PACE_SECONDS = 0.1
 
 # Updates are kept for a day, and after a quiet week they are numbered afresh, perhaps lower.
-# An old offset can therefore confirm nothing that we have, and might discard something new.
+# An older offset is therefore dropped: it is of no use, and could make Telegram discard new updates.
 _OFFSET_LIFETIME_SECONDS = 24 * 3600
 
 
@@ -37,7 +37,7 @@ class _Page(ChannelSourceBatch):
 
     async def ack(self, receipt: ChannelIngressReceipt) -> None:
         for call in (dict(inbound.ack_extra) for inbound in self.inbounds if inbound.ack_extra):
-            # A press that waited out a restart is too old to answer, and counts all the same.
+            # After a restart a press may be too old to answer. It is stored and still counts.
             with suppress(DeliveryError):
                 await self._api.call(call.pop("method"), call, wait_seconds=GRACE_SECONDS)
 

@@ -88,7 +88,7 @@ class Gateway:
             match await asyncio.wait_for(self._next_frame(), _HELLO_SECONDS):
                 case Frame(op=Op.HELLO, d={"heartbeat_interval": int(milliseconds) | float(milliseconds)}):
                     return milliseconds / 1000
-        raise TransientDeliveryError("The Gateway did not say Hello.")
+        raise TransientDeliveryError("The Gateway did not send its opening Hello message.")
 
     async def _beat(self, interval: float) -> None:
         await asyncio.sleep(interval * random.random())
@@ -97,7 +97,7 @@ class Gateway:
             await self.send(Op.HEARTBEAT, self._sequence)
             await asyncio.sleep(interval)
         await self._frames.put(
-            TransientDeliveryError("The connection went quiet: a heartbeat had no answer.")
+            TransientDeliveryError("The connection went quiet: Discord did not answer a heartbeat.")
         )
 
     async def _read(self) -> None:

@@ -1,49 +1,27 @@
-"""Posting a reply, and streaming one by edits."""
+"""Posts and edits messages."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from typing import Any
-from urllib.parse import quote
 
 import httpx2
 from pydantic import TypeAdapter
 
 from astrabox.seams.channel import (
     Binding,
-    ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelEvent,
     ChannelInteraction,
+    ChannelStreamedReply,
 )
 from channels_app.adapters.satori import formatting, referrers
 from channels_app.adapters.satori.api import Gateway, GatewayFaultError, RefusedError
+from channels_app.adapters.satori.keys import Route
 from channels_app.adapters.satori.payloads import Message
 
 
-@dataclass(frozen=True)
-class Route:
-    """Where the answer to a message goes, and through which login."""
-
-    platform: str
-    self_id: str
-    channel_id: str
-    quote_id: str | None = None
-    sealed_referrer: str | None = None
-    """The gateway's own note on the message. Some platforms accept a reply only with it."""
-    can_edit: bool = False
-
-    def as_context(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def key(self, message_id: str) -> str:
-        """A platform may number messages per login and per channel."""
-        scope = (quote(part, safe=":@") for part in (self.platform, self.self_id, self.channel_id))
-        return "/".join([*scope, message_id])
-
-
-class Sender:
-    """Sends one Delivery."""
+class Destination:
+    """The channel that one Delivery goes to."""
 
     def __init__(self, reply_context: Mapping[str, Any], binding: Binding) -> None:
         self.route = Route(**reply_context)
@@ -52,7 +30,7 @@ class Sender:
         self._is_first_part = not binding.get("delivery_part")
 
     async def post(self, text: str, interaction: ChannelInteraction | None = None) -> list[str]:
-        """The IDs of the messages that the gateway made of `text`."""
+        """Post `text` and return the IDs of its messages. A gateway may split it into several."""
         quote_id = self.route.quote_id if self._is_first_part else None
         content = (formatting.quote(quote_id) if quote_id else "") + _content(text, interaction)
         params = {} if self._referrer is None else {"referrer": self._referrer}
@@ -65,7 +43,10 @@ class Sender:
         return ChannelDeliveryReceipt([self.route.key(message_id) for message_id in message_ids])
 
     async def _send(self, method: str, params: dict[str, Any], content: str, text: str) -> httpx2.Response:
-        """No error says whether the markup, a button or a deleted quote was at fault, so drop them all."""
+        """Send `content`, and plain `text` if that is refused.
+
+        The error does not say whether markup, a button or a deleted quote caused it, so all are dropped.
+        """
         plain = formatting.plain(text)
         if content != plain:
             with suppress(RefusedError, GatewayFaultError):
@@ -78,37 +59,31 @@ class Sender:
         return await self._gateway.call(method, params, platform=route.platform, self_id=route.self_id)
 
 
-class StreamedReply(ChannelDeliveryHandle):
-    """Edits one message as the reply grows. A login that cannot edit gets only the finished reply."""
+class StreamedReply(ChannelStreamedReply):
+    """Sends only the finished reply through a login that cannot edit."""
 
-    def __init__(self, sender: Sender, prior_aliases: Sequence[str]) -> None:
-        self._sender = sender
-        self._message_ids = [alias.removeprefix(sender.route.key("")) for alias in prior_aliases]
-        self._can_edit = sender.route.can_edit
-        self._shown: tuple[str, ChannelInteraction | None] | None = None
+    def __init__(self, destination: Destination, prior_aliases: Sequence[str]) -> None:
+        super().__init__(prior_aliases)
+        self._destination = destination
+        self._can_edit = destination.route.can_edit
 
-    async def emit(self, event: ChannelEvent) -> ChannelDeliveryReceipt | None:
-        if not event.text.strip():
+    async def post(self, event: ChannelEvent) -> list[str] | None:
+        if not self._can_edit and event.type not in ("settled", "failed"):
             return None
-        if self._shown != (event.text, event.interaction):
-            await self._show(event)
-        return self._sender.receipt(self._message_ids) if self._message_ids else None
+        posted = await self._destination.post(event.text, event.interaction)
+        self._can_edit = self._can_edit and len(posted) == 1
+        # An earlier draft may still be in the chat, so it stays in the receipt.
+        return [*self.message_ids, *map(self._destination.route.key, posted)]
 
-    async def _show(self, event: ChannelEvent) -> None:
-        if self._can_edit and self._message_ids:
+    async def edit(self, message_id: str, event: ChannelEvent) -> bool:
+        if self._can_edit:
+            own_id = message_id.removeprefix(self._destination.route.key(""))
             try:
-                await self._sender.edit(self._message_ids[-1], event.text, event.interaction)
+                await self._destination.edit(own_id, event.text, event.interaction)
             except (RefusedError, GatewayFaultError):
-                # The message is deleted, or out of edits: Feishu allows twenty.
+                # The message is deleted, or has no edits left: Feishu allows twenty.
                 self._can_edit = False
-            else:
-                self._shown = event.text, event.interaction
-                return
-        if self._can_edit or event.type in ("settled", "failed"):
-            posted = await self._sender.post(event.text, event.interaction)
-            self._message_ids += posted
-            self._shown = event.text, event.interaction
-            self._can_edit = self._can_edit and len(posted) == 1
+        return self._can_edit
 
 
 def _content(text: str, interaction: ChannelInteraction | None) -> str:
@@ -119,6 +94,6 @@ def _message_ids(response: httpx2.Response) -> list[str]:
     try:
         messages = TypeAdapter(list[Message]).validate_json(response.content)
     except ValueError:
-        # It was sent all the same, and an error would have it sent again.
+        # The message was posted. Raising an error here would make it be posted again.
         return []
     return [message.id for message in messages if message.id]

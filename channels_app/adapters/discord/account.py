@@ -1,4 +1,4 @@
-"""The Discord application behind a Deployment: how to invite it, and what it lacks."""
+"""Helps to invite a Deployment's Discord application, and finds what is missing from its setup."""
 
 from urllib.parse import urlencode
 

@@ -1,4 +1,4 @@
-"""Socket Mode: events over a WebSocket, each acknowledged once it is stored."""
+"""Receives events over Socket Mode, and acknowledges each once it is stored."""
 
 import asyncio
 import contextlib
@@ -21,9 +21,9 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
 )
 from channels_app.adapters.slack.api import Api
+from channels_app.adapters.slack.config import Config
 from channels_app.adapters.slack.directory import Directory
 from channels_app.adapters.slack.inbound import Reader
-from channels_app.adapters.slack.settings import Settings
 
 # At debug level the library would log the address, which holds a ticket, and every message.
 _wire_log = logging.getLogger(f"{__name__}.wire")
@@ -45,7 +45,7 @@ class _Event(ChannelSourceEnvelope):
 async def listen(binding: Binding, ping_seconds: float) -> AsyncIterator[ChannelSourceEnvelope]:
     app = Api.of(binding, "app_token")
     directory = Directory(Api.of(binding))
-    reader = Reader(Settings.of(binding), directory.names)
+    reader = Reader(Config.of(binding), directory.names)
     socket = await _connect(app)
     try:
         while True:
@@ -76,7 +76,7 @@ async def _connect(app: Api) -> ClientConnection:
 
 
 async def _receive(socket: ClientConnection, ping_seconds: float) -> dict[str, Any]:
-    """The next frame; an empty one if there was only proof that Slack is still there."""
+    """Wait for the next frame. If none comes, ping Slack and return an empty one when it answers."""
     try:
         with contextlib.suppress(TimeoutError, APIError):
             return parse_json_object(await asyncio.wait_for(socket.recv(), ping_seconds))

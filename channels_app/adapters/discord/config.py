@@ -1,4 +1,4 @@
-"""What a Discord Deployment is configured with."""
+"""The setup form, and a Deployment's answers to it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -34,7 +34,7 @@ DESCRIPTOR = ChannelDescriptor(
 
 
 @dataclass(frozen=True)
-class Settings:
+class Config:
     grouping: str = "room"
     streaming: bool = False
     api_base_url: str = API_BASE_URL

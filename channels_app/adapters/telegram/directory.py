@@ -1,0 +1,29 @@
+"""Looks up a member's standing in a chat."""
+
+from astrabox.seams.channel import ChannelRoom, MemberStatus
+from channels_app.adapters.telegram.api import BotApi, RefusedError
+
+_STATUSES: dict[str, MemberStatus] = {
+    "creator": "creator",
+    "administrator": "admin",
+    "member": "member",
+    "restricted": "restricted",
+    "left": "left",
+    "kicked": "left",
+}
+
+
+async def member_status(api: BotApi, room: ChannelRoom, participant: str) -> MemberStatus | None:
+    if participant == room.id:
+        return "admin"  # Only administrators can write in the chat's own name.
+    if not participant.startswith("tg:user:"):
+        return None
+    chat_id, user_id = (
+        room.id.removeprefix("tg:chat:").partition("/")[0],
+        participant.removeprefix("tg:user:"),
+    )
+    try:
+        member = await api.call("getChatMember", {"chat_id": int(chat_id), "user_id": int(user_id)})
+    except (RefusedError, ValueError):
+        return None
+    return _STATUSES.get(member["status"]) if member.get("is_member", True) else "left"
