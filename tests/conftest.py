@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 import time_machine
 from django.core.cache import cache
+from django.db import connection
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 from knox.models import AuthToken
@@ -16,6 +17,7 @@ from rest_framework.test import APIClient
 from astrabox import plugins
 from astrabox.common import work
 from tests.driving import Bot, Worker
+from tests.e2e import blank
 from tests.factories import UserFactory
 from tests.fakes.model import FakeModel
 from tests.fakes.receiver import Receiver
@@ -28,6 +30,19 @@ gc.set_threshold(20_000)  # As `astrabox` itself runs.
 
 class JsonClient(APIClient):
     default_format = "json"
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """Start the test database as a copy of a migrated one, which Django is told to keep."""
+    name = connection.settings_dict["TEST"]["NAME"]
+    if url := os.environ["ASTRABOX_DATABASE_URL"]:
+        blank.copy_on_server(url, os.environ["ASTRABOX_REDIS_URL"], name)
+        yield True
+        blank.drop_on_server(url, name)
+    else:
+        blank.copy_file(name)
+        yield True
 
 
 @pytest.fixture
