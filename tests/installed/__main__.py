@@ -33,11 +33,10 @@ def check_styles(install):
 def check_replies(install):
     with FakeModel() as model, Receiver() as receiver:
         for provider in PROVIDERS:
-            install.stop()
-            install.env |= model.env | {"ASTRABOX_MODEL_PROVIDER": provider, "ASTRABOX_MODEL_API_KEY": "key"}
-            install.start()
+            fields = {"provider": provider, "model_name": "fake", "base_url": model.base_url, "api_key": "k"}
+            stored = install.create("models", name=provider, **fields)
             model.script.append(f"Hello from {provider}.")
-            message = ask(install, receiver, "Hello?", name=provider)
+            message = ask(install, receiver, "Hello?", name=provider, model=stored["id"])
             assert message["reply"] == f"Hello from {provider}."
 
 
