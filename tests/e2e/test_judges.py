@@ -41,10 +41,11 @@ def test_installed_plugins_decide_under_imported_rules(tmp_path):
     (tmp_path / "access.yaml").write_text(ACCESS)
     with Install(tmp_path, write_plugin(tmp_path / "plugins", PLUGIN, points)) as install:
         install.start()
-        deployment = install.deploy(name="helper", agent={"runtime": "faq"}, chat_policy="quiet")
+        agent = {"runtime": "faq", "notes": "# Release\nThe release is out."}
+        deployment = install.deploy(name="helper", agent=agent, chat_policy="quiet")
         install.run("access_import", "access.yaml")
 
-        for sender, text in [("ann", "lunch"), ("noisy", "really?"), ("ann", "is it out?")]:
+        for sender, text in [("ann", "lunch"), ("noisy", "really?"), ("ann", "is the release out?")]:
             install.trigger(deployment, message_id=text, room="-100123", sender=sender, text=text)
         wait_for(
             lambda: all(m["outcome"] != "pending" for m in install.messages(deployment)), "decisions", 60
