@@ -1,4 +1,4 @@
-"""The Celery application. Its tasks are declared through `astrabox.common.work`."""
+"""The Celery application. Its tasks are declared through `astrabox.work.runner`."""
 
 from celery import Celery
 

@@ -9,10 +9,10 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from astrabox import plugins
-from astrabox.common import heartbeat
 from astrabox.common.redaction import describe_error
 from astrabox.environment import misspelt_settings
 from astrabox.operations.checks import Finding, check, error, ok, warning
+from astrabox.work import heartbeat
 
 
 @check("settings")

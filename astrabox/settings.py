@@ -126,7 +126,7 @@ RETENTION_DAYS = setting("RETENTION_DAYS", 0, Annotated[int, Field(ge=0, le=36_5
 
 if EMBEDDED:
     _database: dict[str, Any] = {
-        "ENGINE": "astrabox.backends.sqlite",
+        "ENGINE": "astrabox.db.backends.sqlite",
         "NAME": HOME / "astrabox.sqlite3",
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -143,7 +143,7 @@ if EMBEDDED:
     CELERY_BROKER_URL = "memory://localhost/"
     CELERY_BROKER_TRANSPORT = "astrabox.server.broker:Transport"
 else:
-    _database = environ.Env.db_url_config(DATABASE_URL, engine="astrabox.backends.postgresql")
+    _database = environ.Env.db_url_config(DATABASE_URL, engine="astrabox.db.backends.postgresql")
     _database["OPTIONS"] = {
         "pool": {
             "min_size": 1,
@@ -153,7 +153,7 @@ else:
             "reconnect_timeout": 2,
         },
         "connect_timeout": 3,
-        # Only `astrabox.common.statements` binds on the server, so only its statements are prepared.
+        # Only `astrabox.db.statements` binds on the server, so only its statements are prepared.
         "prepare_threshold": 5,
         # `restore` tells other processes' connections from its own by this.
         "application_name": f"astrabox-{secrets.token_hex(4)}",

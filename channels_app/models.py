@@ -3,8 +3,8 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from astrabox.common.leases import Leased
-from astrabox.common.rows import Row
+from astrabox.db.rows import Row
+from astrabox.work.leases import Leased
 from deployments.models import Agent, Deployment
 from inbox.models import Conversation, Message, Question, Session, Turn
 from inbox.models.indexes import where_set

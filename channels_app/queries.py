@@ -4,7 +4,7 @@ from django.db.models import OuterRef, QuerySet, Subquery, Sum
 
 from channels_app.models import Delivery
 from inbox.models import Message, Turn
-from inbox.usage import total_cost
+from inbox.turns.usage import total_cost
 
 
 def with_story(messages: QuerySet[Message]) -> QuerySet[Message]:

@@ -5,4 +5,4 @@ class DeploymentsConfig(AppConfig):
     name = "deployments"
 
     def ready(self) -> None:
-        from deployments import configuration, first_start, permissions  # noqa: F401  (they connect signals)
+        from deployments import cache, first_start, permissions  # noqa: F401  (they connect signals)

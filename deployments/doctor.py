@@ -6,11 +6,11 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from astrabox import plugins
-from astrabox.common import aio
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.seams.channel import ChannelDiagnosis
+from astrabox.work import aio
 from deployments import keys
 from deployments.access import canonical_policy
 from deployments.bindings import trusted_binding

@@ -6,8 +6,8 @@ from django.apps import apps
 from django.conf import settings
 from django.db import models
 
-from astrabox.common.database import serialised
 from astrabox.common.utils.errors import APIError
+from astrabox.db.locks import serialised
 from deployments import keys
 from deployments.actions import audit
 from deployments.fields import EncryptedJSONField

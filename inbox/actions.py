@@ -6,11 +6,12 @@ from django.utils import timezone
 from astrabox.common.utils.errors import APIError
 from deployments.actions import audit
 from deployments.models import Agent
-from inbox import events, queue, usage
 from inbox.locks import team_lock
+from inbox.messages import events
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, InboxState, Message, Session, SourceEvent, Turn
 from inbox.models.admissions import IN_STATE
-from inbox.reasons import Outcome, Reason
+from inbox.turns import queue, usage
 
 
 def wake_session(session: Session, text: str, *, actor: User | None) -> Admission:

@@ -5,4 +5,6 @@ class InboxConfig(AppConfig):
     name = "inbox"
 
     def ready(self) -> None:
-        from inbox import journal, tasks  # noqa: F401  (they connect signals and declare background work)
+        # These connect signals and declare the app's background work.
+        from inbox import tasks  # noqa: F401
+        from inbox.turns import journal  # noqa: F401

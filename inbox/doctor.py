@@ -7,9 +7,9 @@ from django.db.models import Count
 from astrabox.common.redaction import ExplainedError
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from deployments.models import McpServer
+from inbox.agent.tools import mcp
 from inbox.models import Admission, InboxState
 from inbox.models.admissions import IN_STATE
-from inbox.orchestrator.tools import mcp
 
 
 @check("MCP servers", needs=("keys",))

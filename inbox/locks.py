@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from astrabox.common.database import serialised
+from astrabox.db.locks import serialised
 from deployments.models import Agent
 from inbox.signals import team_changed
 

@@ -9,12 +9,13 @@ from django.db.models.functions import RowNumber
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
-from astrabox.common.work import Work
+from astrabox.work.runner import Work
 from deployments.models import Deployment
-from inbox import events, queue
+from inbox.agent.voice import post_transcript
+from inbox.messages import events
 from inbox.models import Admission, Attachment, Message, Stage, Turn
-from inbox.orchestrator.voice import post_transcript
-from inbox.turns.running import advance_session, advance_turn
+from inbox.turns import queue
+from inbox.turns.run import advance_session, advance_turn
 
 
 def _agents_at_their_limit() -> QuerySet[Any, Any]:

@@ -8,12 +8,12 @@ from astrabox.common import values
 from astrabox.common.utils.errors import APIError
 from deployments.actions import audit
 from inbox.locks import team_lock
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Message, Stage
-from inbox.reasons import Outcome, Reason
-from judges.applying import apply
-from judges.case import Findings, Need
-from judges.deciding import decide
-from judges.world import case_of
+from judges.decision.apply import apply
+from judges.decision.case import Findings, Need
+from judges.decision.decide import decide
+from judges.decision.lookups import case_of
 
 _SPOKEN_TO_ASTRABOX = (Reason.COMMAND, Reason.QUESTION_ANSWERED, Reason.OWN_MESSAGE, Reason.OWNER_WROTE)
 

@@ -13,9 +13,9 @@ from rest_framework.views import APIView
 from astrabox.api.requests import StrictSerializer, validated
 from astrabox.common import limits
 from deployments.models import Deployment, ModelEndpoint
-from inbox.reasons import Reason
-from judges.explain import explain
-from judges.model_checks import check_endpoint
+from inbox.messages.reasons import Reason
+from judges.consult.model_checks import check_endpoint
+from judges.rules.explain import explain
 
 
 class ExplainSerializer(StrictSerializer):

@@ -6,22 +6,22 @@ from astrabox import plugins
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.seams.agent_runtime import ModelSettings
 from astrabox.seams.channel_response import ChannelResponseJudge
-from deployments import configuration
+from deployments import cache
 from deployments.access import JUDGED_POLICIES
 from deployments.doctor import enabled_deployments, policies_of
-from deployments.endpoints import agent_model, title_model, with_fallbacks
+from deployments.model_choice import agent_model, title_model, with_fallbacks
 from deployments.models import Agent
-from inbox import usage
-from inbox.usage import Usage
-from judges.model_checks import agents_on_models, alone, check_judge, check_turns, offers_tools
-from judges.response_judge import TitleModelJudge
+from inbox.turns import usage
+from inbox.turns.usage import Usage
+from judges.consult.model_checks import agents_on_models, alone, check_judge, check_turns, offers_tools
+from judges.consult.response_judge import TitleModelJudge
 
 _CONNECT_ONE = "Add a default model in the console, or set ASTRABOX_MODEL_NAME."
 
 
 @check("model", needs=("keys",))
 def models() -> Iterator[Finding]:
-    current = configuration.current()
+    current = cache.current()
     users: dict[tuple[ModelSettings, bool], list[Agent]] = {}
     for agent in agents_on_models():
         own = agent_model(agent, current)
@@ -80,5 +80,5 @@ def _judges(used: Usage) -> list[tuple[str, ChannelResponseJudge]]:
     """The plugin, or else the built-in judge on each model that it may ask."""
     return list(plugins.judges.installed.items()) or [
         (model.label or model.name, TitleModelJudge(alone(model), used))
-        for model in with_fallbacks(title_model(configuration.current()))
+        for model in with_fallbacks(title_model(cache.current()))
     ]

@@ -15,7 +15,7 @@ from knox.models import AuthToken
 from rest_framework.test import APIClient
 
 from astrabox import plugins
-from astrabox.common import work
+from astrabox.work import runner
 from tests.driving import Bot, Worker
 from tests.e2e import blank
 from tests.factories import UserFactory
@@ -69,9 +69,11 @@ def api(api_for, admin):
 def worker(db, monkeypatch):
     with ExitStack() as travels:
         stand_in = Worker(lambda delta: travels.enter_context(time_machine.travel(timezone.now() + delta)))
-        monkeypatch.setattr(work, "publisher", stand_in)
-        can_follow = work.Work.can_follow
-        monkeypatch.setattr(work.Work, "can_follow", lambda kind: stand_in.allows(kind) and can_follow(kind))
+        monkeypatch.setattr(runner, "publisher", stand_in)
+        can_follow = runner.Work.can_follow
+        monkeypatch.setattr(
+            runner.Work, "can_follow", lambda kind: stand_in.allows(kind) and can_follow(kind)
+        )
         cache.clear()
         yield stand_in
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.db import connection
 from django.utils import timezone
 
-from astrabox.common import work
+from astrabox.work import runner
 from deployments.models import Deployment
 from inbox.models import Message
 
@@ -56,7 +56,7 @@ class Worker:
     def later(self, seconds):
         """Let time pass, then sweep and drain as a running worker would."""
         self._clock(timedelta(seconds=seconds))
-        work.sweep()
+        runner.sweep()
         self.drain()
 
     def in_thread(self, only=None):

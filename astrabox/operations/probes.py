@@ -7,8 +7,8 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.response import SimpleTemplateResponse
 
-from astrabox.common.work import stopping
 from astrabox.signals import probing
+from astrabox.work.runner import stopping
 
 View = Callable[[HttpRequest], HttpResponse]
 

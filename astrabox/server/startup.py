@@ -12,10 +12,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from filelock import BaseFileLock, FileLock, Timeout
 
-from astrabox.common.database import release_connection
-from astrabox.common.leases import Leased
 from astrabox.common.redaction import describe_error
+from astrabox.db.locks import release_connection
 from astrabox.signals import preparing
+from astrabox.work.leases import Leased
 
 _SETUP_LOCK = 0x41535452_41424F58
 

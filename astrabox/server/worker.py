@@ -7,7 +7,7 @@ from celery.beat import EmbeddedService, Scheduler
 from django.conf import settings
 
 from astrabox.celery import app
-from astrabox.common import work
+from astrabox.work import runner
 
 # Beside every kind's own slots: the sweep, and nudges that find no slot and return at once.
 _SPARE_THREADS = 4
@@ -27,7 +27,7 @@ class _Scheduler(Scheduler):
 
 def start_worker() -> None:
     # Threads are made on demand. gevent cannot host asyncio plugins, and prefork costs 50 MB a slot.
-    threads = sum(kind.slots for kind in work.kinds.values()) + _SPARE_THREADS
+    threads = sum(kind.slots for kind in runner.kinds.values()) + _SPARE_THREADS
     worker = app.WorkController(
         pool_cls="threads",
         concurrency=threads,
@@ -37,13 +37,13 @@ def start_worker() -> None:
         without_heartbeat=True,
     )
     if settings.EMBEDDED:
-        work.publisher.only_worker = worker.pool.executor
+        runner.publisher.only_worker = worker.pool.executor
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
     EmbeddedService(app, thread=True, scheduler_cls=_Scheduler, max_interval=settings.SWEEP_SECONDS).start()
 
 
 def wait_for_running_work(deadline: float) -> int:
     """Wait until nothing runs or the monotonic `deadline` passes. Returns how much is still running."""
-    while (running := work.running()) and time.monotonic() < deadline:
+    while (running := runner.running()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return running

@@ -1,12 +1,13 @@
 from django.urls import path
 
 from astrabox.api.routing import UUID_PATTERN, routes
-from channels_app.api import edge, records
+from channels_app.api import records
+from channels_app.ingress import views
 
 urlpatterns = [
-    path("deployments/<uuid:deployment_id>/trigger", edge.Trigger.as_view()),
-    path("deployments/<uuid:deployment_id>/callback/<path:path>", edge.Callback.as_view()),
-    path("deployments/<uuid:deployment_id>/callback/", edge.Callback.as_view()),
+    path("deployments/<uuid:deployment_id>/trigger", views.Trigger.as_view()),
+    path("deployments/<uuid:deployment_id>/callback/<path:path>", views.Callback.as_view()),
+    path("deployments/<uuid:deployment_id>/callback/", views.Callback.as_view()),
     path("deployments/<uuid:deployment_id>/health", records.ConnectionHealth.as_view()),
     *routes(
         {

@@ -9,23 +9,24 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from astrabox.common import limits, work
-from astrabox.common.leases import after, backoff
+from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import describe_error
-from astrabox.common.statements import compiled
+from astrabox.db.statements import compiled
 from astrabox.seams.channel import (
     ChannelDeliveryReceipt,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from channels_app import rooms
+from astrabox.work import runner
+from astrabox.work.leases import after, backoff
+from channels_app.ingress import rooms
 from channels_app.models import Delivery
 from deployments.models import Deployment
-from inbox import events
+from inbox.messages import events
 from inbox.models import Message, Stage
-from judges.applying import nudge_decision
+from judges.decision.apply import nudge_decision
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ def record_failure(deployment: Deployment, delivery: Delivery, error: Exception)
     else:
         flags = {"pauses_chat": bool(asked), "possible_duplicate": delivery.possible_duplicate or risky}
         _end_attempt(delivery, Delivery.State.PENDING, after(pause), problem, **flags)
-        work.kinds["delivery"].nudge(delivery.pk, delivery.due_at)
+        runner.kinds["delivery"].nudge(delivery.pk, delivery.due_at)
         return
     _nudge_next(delivery)
 
@@ -157,4 +158,4 @@ def _others_sending(delivery: Delivery) -> bool:
 
 def _nudge_next(delivery: Delivery) -> None:
     if following := _line(delivery.deployment_id, delivery.conversation_id).first():
-        work.kinds["delivery"].nudge(following)
+        runner.kinds["delivery"].nudge(following)

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
-from astrabox.common.statements import compiled, insert
+from astrabox.db.statements import compiled, insert
 from channels_app.models import Delivery, Subscription
-from channels_app.outbox.sending import deliveries, enqueue
+from channels_app.outbox.send import deliveries, enqueue
 from deployments.models import Deployment
 from inbox.models import Message, OutputEvent, Turn
 from inbox.signals import notice_posted, output_appended

@@ -6,9 +6,9 @@ import time
 
 from django.conf import settings
 
-from astrabox.common import aio
 from astrabox.common.redaction import describe_error
 from astrabox.seams.channel import ChannelDeliveryHandle, ChannelDeliveryReceipt, ChannelEvent
+from astrabox.work import aio
 from channels_app.models import Delivery
 from channels_app.outbox import outcomes, shapes
 from deployments.models import Deployment

@@ -11,14 +11,11 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.utils import timezone
 
-from astrabox.common import aio
-from astrabox.common.database import serialised
-from astrabox.common.leases import LeaseLost, after, backoff
 from astrabox.common.logs import log_context
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import ExplainedError, describe_error
 from astrabox.common.utils.errors import APIError
-from astrabox.common.work import stopping
+from astrabox.db.locks import serialised
 from astrabox.seams.channel import (
     ChannelInbound,
     ChannelIngressReceipt,
@@ -26,14 +23,17 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     PermanentDeliveryError,
 )
+from astrabox.work import aio
+from astrabox.work.leases import LeaseLost, after, backoff
+from astrabox.work.runner import stopping
 from channels_app import ingress
 from channels_app.models import SourceConnection
 from channels_app.sources.health import needs_source
-from deployments import configuration
+from deployments import cache
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment
 from inbox.locks import team_lock
-from judges.frame import may_join
+from judges.rules.frame import may_join
 
 logger = logging.getLogger(__name__)
 
@@ -88,9 +88,7 @@ class Holder:
             self._row.release(timezone.now(), attempts=0)
 
     def _wanted(self) -> Deployment | None:
-        deployment = (
-            None if stopping.is_set() else configuration.current().deployment(self._row.deployment_id)
-        )
+        deployment = None if stopping.is_set() else cache.current().deployment(self._row.deployment_id)
         return deployment if deployment and needs_source(deployment) else None
 
     def _watch(self, opened_with: Deployment) -> None:
@@ -173,13 +171,13 @@ class Holder:
         )
         if healthy and not inbounds and not progress:
             return None
-        deployment = configuration.current().deployment(opened_with.pk) or opened_with
+        deployment = cache.current().deployment(opened_with.pk) or opened_with
         cleaned, receipt = list(map(_cleaned, inbounds)), None
         with team_lock(deployment.agent):
             for inbound in cleaned:
                 receipt = ingress.receive(deployment, inbound)
                 if inbound.room_move:  # Its rule has moved, and the next message may be in the new room.
-                    deployment = configuration.current().deployment(deployment.pk) or deployment
+                    deployment = cache.current().deployment(deployment.pk) or deployment
             row.write(last_received_at=timezone.now(), error="", **progress)
         return receipt
 

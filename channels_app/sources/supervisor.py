@@ -8,15 +8,15 @@ from uuid import UUID
 from django.dispatch import receiver
 from django.utils import timezone
 
-from astrabox.common.database import release_connection, serialised
-from astrabox.common.leases import LeaseLost
 from astrabox.common.redaction import describe_error
-from astrabox.common.work import stopping
+from astrabox.db.locks import release_connection, serialised
 from astrabox.signals import sources_starting
+from astrabox.work.leases import LeaseLost
+from astrabox.work.runner import stopping
 from channels_app.models import SourceConnection
 from channels_app.sources.health import needs_source
 from channels_app.sources.holder import Holder
-from deployments import configuration
+from deployments import cache
 from deployments.actions.platform import addresses
 from deployments.models import Deployment
 from deployments.signals import deployment_changed
@@ -62,7 +62,7 @@ class Supervisor:
             self._holders[row.deployment_id] = thread
 
     def _refresh_wanted(self) -> None:
-        stamp = configuration.current().stamp
+        stamp = cache.current().stamp
         if stamp == self._stamp:
             return
         enabled = Deployment.objects.filter(enabled=True).only("scene", "channel_config", "enabled")

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from channels_app.actions import why_not_resendable
 from channels_app.console.watch.markup import render_markdown
 from inbox.models import Message
-from inbox.usage import as_money
+from inbox.turns.usage import as_money
 
 register = template.Library()
 

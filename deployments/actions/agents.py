@@ -6,11 +6,11 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from astrabox import plugins
-from astrabox.common.database import serialised
 from astrabox.common.utils.errors import APIError
+from astrabox.db.locks import serialised
 from deployments.actions.records import Draft, check_url, delete_configured, refuse
-from deployments.configuration import Configuration
-from deployments.endpoints import default_model
+from deployments.cache import Configuration
+from deployments.model_choice import default_model
 from deployments.models import Agent, McpServer, ModelEndpoint, Team
 
 _ENTER_AGAIN = "The address changed, so enter this again. A stored secret never follows to a new host."

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.conf import settings
 
-from astrabox.common import aio
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import describe_error, redact, remember_secret
 from astrabox.common.utils.errors import APIError
+from astrabox.work import aio
 from deployments.actions.records import Draft, refuse
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment

@@ -11,8 +11,8 @@ from astrabox.common.payloads import invalid
 from astrabox.common.utils.errors import APIError
 from deployments.access import JUDGED_POLICIES, Access, canonical_policy, shape_problems
 from deployments.actions.records import Draft, refuse
-from deployments.configuration import Configuration
-from deployments.endpoints import judge_available
+from deployments.cache import Configuration
+from deployments.model_choice import judge_available
 from deployments.models import DEFAULT_ROLE, Deployment, ExecutionMode, FeatureContext, Policy, Role
 
 

@@ -40,7 +40,7 @@ class ConfiguredQuerySet(models.QuerySet[M]):
 
 
 class Configured(models.Model):
-    """A row that `deployments.configuration` caches."""
+    """A row that `deployments.cache` caches."""
 
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -17,7 +17,7 @@ from astrabox.api.pagination import page_size
 from astrabox.api.requests import validated
 from astrabox.api.routing import Resource
 from deployments.models import Agent
-from inbox import actions, attention
+from inbox import actions, queries
 from inbox.api import serializers
 from inbox.models import Admission, Session, Turn
 from inbox.turns import deferred
@@ -31,7 +31,7 @@ class Inbox(APIView):
         """The Agent's Bot Inbox, newest first. Reading it changes nothing."""
         agent = get_object_or_404(Agent, pk=agent_id)
         query = validated(serializers.InboxQuerySerializer, request.query_params)
-        page = attention.inbox_page(
+        page = queries.inbox_page(
             agent, state=query.get("state"), cursor=query.get("cursor"), limit=page_size(request)
         )
         following = page.next_cursor and replace_query_param(
@@ -63,7 +63,7 @@ def _admission_data(admission: Admission) -> Any:
         "tools": actions.tools_started(admission),
         "error": admission.turn.error if admission.turn else "",
     }
-    return serializers.AdmissionSerializer({**vars(attention.item_of(admission)), **extra}).data
+    return serializers.AdmissionSerializer({**vars(queries.item_of(admission)), **extra}).data
 
 
 class SessionFilter(filters.FilterSet):

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from astrabox.common.rows import Row
+from astrabox.db.rows import Row
 from deployments.models import Agent
 from inbox.models.chats import SourceEvent
 from inbox.models.indexes import where_set

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from astrabox.common.limits import KEY_CHARS
-from astrabox.common.rows import Row
+from astrabox.db.rows import Row
 from deployments.models import Agent, Deployment
 from inbox.models.indexes import where_set
 

@@ -7,13 +7,13 @@ from django.db import models
 from django.utils import timezone
 
 from astrabox.common import values
-from astrabox.common.leases import Leased
 from astrabox.common.limits import KEY_CHARS
+from astrabox.work.leases import Leased
 from deployments.models import Deployment
-from inbox.facts import Facts, Terms
+from inbox.messages.facts import Facts, Terms
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models.chats import Channel, Conversation, SourceEvent
 from inbox.models.indexes import where_set
-from inbox.reasons import Outcome, Reason
 
 
 class Stage(models.TextChoices):

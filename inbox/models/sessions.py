@@ -8,12 +8,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from astrabox.common import values
-from astrabox.common.leases import Leased
 from astrabox.common.limits import KEY_CHARS
-from astrabox.common.rows import Row
+from astrabox.db.rows import Row
 from astrabox.seams.agent_runtime import Ask
+from astrabox.work.leases import Leased
 from deployments.models import Agent, Deployment
-from inbox.facts import Terms
+from inbox.messages.facts import Terms
 from inbox.models.chats import Channel, Conversation
 from inbox.models.indexes import where_set
 from inbox.models.messages import Message

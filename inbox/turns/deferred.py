@@ -10,12 +10,11 @@ from astrabox.common.redaction import redact
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.agent_runtime import Ask, Option
 from astrabox.server.address import public_url
-from inbox import output, questions
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
-from inbox.turns import ending
-from inbox.usage import Usage, added_to_turn
-from inbox.usage import record as record_usage
+from inbox.turns import finish, output, questions
+from inbox.turns.usage import Usage, added_to_turn
+from inbox.turns.usage import record as record_usage
 
 _SALT = "astrabox.turn"
 _Label = Annotated[str, Field(min_length=1)]
@@ -112,15 +111,15 @@ def _apply(turn: Turn, posted: Posted) -> None:
         questions.withdraw(deployment, turn)
     if posted.question:
         key = f"posted:{Question.objects.filter(turn=turn).count()}"
-        ending.ask(deployment, turn, key, posted.question.as_ask(), said=posted.text)
+        finish.ask(deployment, turn, key, posted.question.as_ask(), said=posted.text)
     elif posted.type == "progress":
         output.show_progress(deployment, turn, posted.text)
     elif posted.type == "withdraw":
-        ending.defer(deployment, turn)
+        finish.defer(deployment, turn)
     elif posted.type == "failed":
-        ending.fail(deployment, turn, posted.failure, retry=False)
+        finish.fail(deployment, turn, posted.failure, retry=False)
     else:
-        ending.settle(deployment, turn, posted.text)
+        finish.settle(deployment, turn, posted.text)
 
 
 def _turn_of(token: str) -> Turn:

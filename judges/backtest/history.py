@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from deployments.models import Deployment
-from inbox.facts import Facts
+from inbox.messages.facts import Facts
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message
-from inbox.reasons import Outcome, Reason
 
 # What became of these depended on a question or a Turn, which a backtest does not play.
 _NOT_THE_POLICYS = (

@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 
 from astrabox.seams.channel_response import ChannelContextMessage
 from deployments.models import Deployment
-from inbox import usage
+from inbox.messages.reasons import Reason
 from inbox.models import Exposure, Question
-from inbox.reasons import Reason
-from inbox.usage import Usage
+from inbox.turns import usage
+from inbox.turns.usage import Usage
 from judges.backtest.history import Line, Topic
-from judges.case import Decision, Said, burst_seconds
-from judges.world import RECENT_MESSAGES
+from judges.decision.case import Decision, Said, burst_seconds
+from judges.decision.lookups import RECENT_MESSAGES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from inbox.usage import total_cost
+from inbox.turns.usage import total_cost
 from judges.backtest.history import Line, Verdict
 from judges.backtest.playing import Played
 

@@ -8,20 +8,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from django.db import connection
 
 from astrabox.common.redaction import describe_error
-from deployments import configuration
+from deployments import cache
 from deployments.access import canonical_policy
 from deployments.actions.policies import with_draft_policy
-from deployments.configuration import Configuration
+from deployments.cache import Configuration
 from deployments.models import Deployment
-from inbox import usage
-from inbox.reasons import Reason
-from inbox.usage import Usage
+from inbox.messages.reasons import Reason
+from inbox.turns import usage
+from inbox.turns.usage import Usage
 from judges.backtest.history import Line, answered_before, stored_lines
 from judges.backtest.playing import Chats, Played
 from judges.backtest.report import Report, report_on
-from judges.case import Case, Need
-from judges.consulting import decide_fully
-from judges.frame import Frame, frame_for
+from judges.consult.consulting import decide_fully
+from judges.decision.case import Case, Need
+from judges.rules.frame import Frame, frame_for
 
 DEFAULT_LIMIT = 200
 CONCURRENT_CALLS = 8
@@ -44,7 +44,7 @@ def run_backtest(
     What is left as None keeps the Deployment's value. A draft that could not be saved raises the
     same `APIError`. This blocks, and calls `on_progress(done, total)` in the caller's thread.
     """
-    current = configuration.current()
+    current = cache.current()
     draft = _draft(current.deployment(deployment.pk) or deployment, policy, instruction, screen)
     lines = stored_lines(deployment, limit) if transcript is None else transcript[-limit if limit else 0 :]
     played: dict[int, Played] = {}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 from astrabox.common.payloads import parse_json_object, problems_by_path, summarise
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom, ChannelSender
-from inbox.facts import Facts
+from inbox.messages.facts import Facts
 from judges.backtest.history import Line
 from judges.files import read_text
 

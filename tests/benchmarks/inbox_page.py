@@ -25,7 +25,7 @@ from django.test.utils import CaptureQueriesContext  # noqa: E402
 from knox.models import AuthToken  # noqa: E402
 from rest_framework.test import APIClient  # noqa: E402
 
-from inbox import attention  # noqa: E402
+from inbox import queries  # noqa: E402
 from inbox.models import (  # noqa: E402
     Admission,
     Channel,
@@ -110,9 +110,9 @@ def cpu_clock():
 
 
 def measure(fetch):
-    with CaptureQueriesContext(connection) as queries:
+    with CaptureQueriesContext(connection) as captured:
         assert len(fetch().json()["results"]) == PAGE
-    count, clock, rounds = len(queries), cpu_clock(), []
+    count, clock, rounds = len(captured), cpu_clock(), []
     for _ in range(ROUNDS):
         began = clock()
         for _ in range(REQUESTS):
@@ -126,7 +126,7 @@ def measure_pages(api, agent):
     costs = {}
     for state in (None, *InboxState):
         rows = Admission.objects.filter(*([IN_STATE[state]] if state else []), agent=agent)
-        deep = attention._cursor_after(agent, rows.order_by("event_created_at")[PAGE * 2])
+        deep = queries._cursor_after(agent, rows.order_by("event_created_at")[PAGE * 2])
         for depth, cursor in (("first", ""), ("deep", deep)):
             query = {"state": state or "", "cursor": cursor, "limit": PAGE}
             costs[f"{state or 'all'}, {depth}"] = measure(

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.db import connection, transaction
 
-from astrabox.common import work
+from astrabox.work import runner
 from inbox.models import Channel, ChannelPlacement, Message, SourceEvent
 
 _BOOKKEEPING = re.compile(r"(RELEASE )?SAVEPOINT|SELECT pg_advisory")
@@ -59,7 +59,7 @@ def test_a_reply_takes_the_same_statements_however_long_the_session(busy_room, w
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by the size of its tables")
 def test_no_message_and_no_sweep_reads_the_history(busy_room, worker):
-    seen = record(lambda: (busy_room.post("chatter", room="ops"), answer(busy_room, worker), work.sweep()))
+    seen = record(lambda: (busy_room.post("chatter", room="ops"), answer(busy_room, worker), runner.sweep()))
 
     with connection.cursor() as cursor:
         plans = [

@@ -6,7 +6,7 @@ import pytest
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from astrabox.common import work
+from astrabox.work import runner
 from channels_app.models import Delivery
 from inbox.models import Session, Turn
 from tests.fakes.model import Say
@@ -16,7 +16,7 @@ from tests.fakes.server import wait_for
 def test_the_sweep_replaces_every_lost_nudge(bot, worker):
     bot.post("hello")
     worker.lose_nudges()
-    work.sweep()
+    runner.sweep()
     worker.drain(only=["session"])
     worker.lose_nudges()
     assert bot.replies == []
@@ -39,9 +39,9 @@ def test_recovery_runs_no_unaddressed_message(bot, worker, model):
 def test_repeated_nudges_do_nothing(bot, worker, model):
     bot.send("hello")
 
-    work.kinds["session"].run(Session.objects.get().pk)
-    work.kinds["turn"].run(Turn.objects.get().pk)
-    work.kinds["delivery"].run(Delivery.objects.get().pk)
+    runner.kinds["session"].run(Session.objects.get().pk)
+    runner.kinds["turn"].run(Turn.objects.get().pk)
+    runner.kinds["delivery"].run(Delivery.objects.get().pk)
 
     assert (len(model.requests), len(bot.received)) == (1, 1)
 
@@ -55,7 +55,7 @@ def test_two_mentions_behind_a_slow_model_run_in_order_without_overlap(transacti
     wait_for(lambda: model.requests, "the first Turn")
 
     bot.post("second", sender="bob", **thread)
-    work.kinds["session"].run(Session.objects.get().pk)
+    runner.kinds["session"].run(Session.objects.get().pk)
     assert len(model.requests) == 1
     gate.set()
     slow.join()
@@ -82,7 +82,7 @@ def test_a_worker_that_lost_its_lease_cannot_settle(transactional_db, bot, worke
     first = Turn.objects.get()
 
     Turn.objects.update(due_at=timezone.now())
-    work.kinds["turn"].run(first.pk)
+    runner.kinds["turn"].run(first.pk)
     gate.set()
     frozen.join()
     worker.later(2)

@@ -6,8 +6,8 @@ import threading
 import pytest
 from django.db import OperationalError, connection
 
-from astrabox.common.work import stopping
 from astrabox.seams.channel import ChannelDescriptor, ChannelField, ChannelInbound, ChannelSourceEnvelope
+from astrabox.work.runner import stopping
 from channels_app import ingress
 from channels_app.models import SourceConnection
 from channels_app.sources.supervisor import Supervisor

@@ -2,9 +2,10 @@
 
 import os
 
-from astrabox.common import http, work
-from astrabox.common.leases import Leased
+from astrabox.common import http
 from astrabox.seams.tool import Tool
+from astrabox.work import runner
+from astrabox.work.leases import Leased
 
 
 class Act(Tool):
@@ -32,5 +33,5 @@ def _with_latest_fence(method):
 
 def remove_sweep():
     """Nobody looks for Turns whose worker has died."""
-    turns = work.kinds["turn"]
+    turns = runner.kinds["turn"]
     turns.oldest_due = list

@@ -3,7 +3,7 @@
 import pytest
 from django.conf import settings
 
-from deployments.endpoints import settings_of
+from deployments.model_choice import settings_of
 from deployments.models import AuditEntry, ModelEndpoint
 from tests.console.forms import member_of
 from tests.factories import AgentFactory

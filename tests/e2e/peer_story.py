@@ -6,8 +6,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from astrabox.common import aio
-from channels_app.ingress import ingest
+from astrabox.work import aio
+from channels_app.ingress.receive import ingest
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment
 from tests.e2e.hosted_story import EchoAgent

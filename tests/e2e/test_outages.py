@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from astrabox.common import work
+from astrabox.work import runner
 from inbox.models import Session
 from tests.chaos.services import Postgres, Redis
 from tests.e2e.harness import Install
@@ -160,7 +160,7 @@ def test_a_freed_turn_goes_to_the_deployment_that_has_none(server, model, receiv
 def test_the_backlog_of_an_agent_at_its_limit_hides_nobody_from_the_sweep(
     transactional_db, make_bot, worker, model, monkeypatch
 ):
-    monkeypatch.setattr(work, "_SWEEP_BATCH", 3)
+    monkeypatch.setattr(runner, "_SWEEP_BATCH", 3)
     busy, other = make_bot(agent={"max_concurrent_turns": 1}), make_bot()
 
     with slow_turns(model) as running:
@@ -195,11 +195,11 @@ def test_a_busy_agent_leaves_a_slot_for_another_whatever_its_own_limit(server, m
 
 
 def test_deployments_take_turns_in_a_sweep(make_bot, monkeypatch):
-    monkeypatch.setattr(work, "_SWEEP_BATCH", 3)
+    monkeypatch.setattr(runner, "_SWEEP_BATCH", 3)
     busy, other = make_bot(), make_bot()
     for bot, sender in [(busy, "a"), (busy, "b"), (busy, "c"), (other, "d")]:
         bot.post("hello", sender=sender)
 
-    swept = work.sweep(dry_run=True)["session"]
+    swept = runner.sweep(dry_run=True)["session"]
 
     assert [Session.objects.get(pk=pk).conversation.key for pk in swept] == ["a", "d", "b"]

@@ -6,15 +6,15 @@ import json
 import threading
 import time
 from collections import defaultdict, deque
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.websockets import WebSocketDisconnect
 
 from tests.fakes.server import LoopbackServer
+from tests.paths import PUBLIC_DATA
 
-DATA = Path(__file__).parents[3] / "shared" / "data" / "platforms"
+DATA = PUBLIC_DATA / "platforms"
 
 
 def units(text):

@@ -2,9 +2,10 @@
 
 import json
 from functools import cache
-from pathlib import Path
 
-PLATFORM_DATA = Path(__file__).parents[3] / "shared" / "data" / "platforms"
+from tests.paths import PUBLIC_DATA
+
+PLATFORM_DATA = PUBLIC_DATA / "platforms"
 SPEC_PATH = PLATFORM_DATA / "telegram-bot-api-spec" / "api.min.json"
 
 _SCALARS = {"Integer": (int,), "Float": (int, float), "String": (str,), "Boolean": (bool,)}

@@ -9,7 +9,6 @@ import io
 import json
 import re
 from collections import deque
-from pathlib import Path
 
 import PIL.Image
 import pytest
@@ -20,9 +19,10 @@ from starlette.routing import Route
 from astrabox.seams.agent_runtime import ModelSettings
 from tests.fakes import model as scripted
 from tests.fakes.server import LoopbackServer
+from tests.paths import PUBLIC_DATA
 
 KEY = "sk-of-this-model"
-RECORDINGS = Path(__file__).parents[3] / "shared" / "data" / "models"
+RECORDINGS = PUBLIC_DATA / "models"
 
 # For each provider: the path in its base URL, the paths that it serves, and the header with its key.
 PROVIDERS = {

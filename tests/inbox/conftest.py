@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from inbox.orchestrator.host import Host
+from inbox.agent.host import Host
 from tests.fakes.model import Say
 from tests.inbox.support import Crash, Refund
 
@@ -39,7 +39,7 @@ def mid_turn(model, monkeypatch):
 
     monkeypatch.setattr(Host, "tick", tick_then_act)
     monkeypatch.setattr(Host, "TICK_SECONDS", 0.01)
-    monkeypatch.setattr("inbox.orchestrator.host._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("inbox.agent.host._PROGRESS_SECONDS", 0)
     return script
 
 

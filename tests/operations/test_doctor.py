@@ -6,8 +6,8 @@ import pytest
 from django.core.cache import caches
 from django.core.management import CommandError, call_command
 
-from astrabox.common import heartbeat
 from astrabox.seams.channel import ChannelDiagnosis, ChannelProvider
+from astrabox.work import heartbeat
 from deployments.models import Agent, Deployment
 from tests.fakes.model import Say
 

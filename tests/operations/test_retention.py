@@ -7,11 +7,11 @@ from django.core.management import CommandError
 
 from astrabox.seams.channel import ChannelRoom
 from channels_app.models import Delivery
-from channels_app.retention import prune_by_setting
+from channels_app.operations.retention import prune_by_setting
 from deployments.actions import save_feature_context, save_role
 from deployments.models import AuditEntry, Role
-from inbox import wiping
 from inbox.models import Attachment
+from inbox.privacy import stores
 from judges.actions import answer_now
 from tests.channels_app.scripted import DIRECT, Platform, Scripted
 from tests.fakes.model import Say, call, verdict
@@ -67,7 +67,7 @@ def test_nothing_is_pruned_by_default(command, talked, worker):
 
 @removing
 def test_text_and_files_leave_every_table(command, talked, worker, monkeypatch, arguments):
-    monkeypatch.setattr(wiping, "_BATCH", 2)
+    monkeypatch.setattr(stores, "_BATCH", 2)
     file = Attachment.objects.get().file
     assert file.storage.exists(file.name)
     worker.later(31 * DAY)

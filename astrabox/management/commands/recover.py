@@ -6,11 +6,11 @@ from django.core.management.base import CommandParser
 from django.utils import timezone
 from rich.console import Console
 
-from astrabox.common import work
 from astrabox.common.commands import ReportingCommand
-from astrabox.common.leases import Leased
 from astrabox.operations.checks import run_checks
 from astrabox.operations.display import show_findings, tally
+from astrabox.work import runner
+from astrabox.work.leases import Leased
 
 
 class Command(ReportingCommand):
@@ -22,13 +22,13 @@ class Command(ReportingCommand):
 
     def report(self, **options: Any) -> dict[str, Any]:
         # Counted first, since a worker takes the rows as soon as they are swept.
-        due = {name: kind.due().order_by().distinct().count() for name, kind in work.kinds.items()}
+        due = {name: kind.due().order_by().distinct().count() for name, kind in runner.kinds.items()}
         expired = _expired_leases()
         return {
             "dry_run": options["dry_run"],
             "due": due,
             "expired_leases": expired,
-            "swept": work.sweep(dry_run=options["dry_run"]),
+            "swept": runner.sweep(dry_run=options["dry_run"]),
             "needs_a_person": [
                 asdict(finding) for finding in run_checks(only_stuck_work=True) if finding.level != "ok"
             ],

@@ -14,11 +14,11 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from astrabox import plugins
-from astrabox.common.database import release_connection
-from astrabox.common.work import stopping
+from astrabox.db.locks import release_connection
 from astrabox.server import address, startup
 from astrabox.server.worker import start_worker, wait_for_running_work
 from astrabox.signals import sources_starting
+from astrabox.work.runner import stopping
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
 from channels_app.models import Delivery
+from inbox.messages.reasons import Outcome
 from inbox.models import DailyUsage, Message
-from inbox.reasons import Outcome
 
 MESSAGES_READ = 50_000
 DELIVERIES_READ = 3_000

@@ -11,8 +11,8 @@ from channels_app.console.overview.charts import Chart, Series, as_count, as_dur
 from channels_app.console.overview.figures import DAY, HOUR, Period, percentile
 from channels_app.console.setup.guide import has_replied
 from deployments.admin.base import actor_of
-from inbox.reasons import Outcome
-from inbox.usage import as_money
+from inbox.messages.reasons import Outcome
+from inbox.turns.usage import as_money
 
 _SPANS = {"day": ("24 hours", HOUR, 24), "week": ("7 days", DAY, 7), "month": ("30 days", DAY, 30)}
 _OUTCOME_ORDER = ["answered", "context", "silent", "refused", "failed", "pending"]

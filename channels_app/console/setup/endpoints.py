@@ -10,10 +10,10 @@ from deployments import actions
 from deployments.admin.base import badge
 from deployments.admin.fields import SecretField
 from deployments.admin.forms import RowForm, Section
-from deployments.configuration import current
-from deployments.endpoints import default_model
+from deployments.cache import current
+from deployments.model_choice import default_model
 from deployments.models import ModelEndpoint
-from judges.model_checks import Check, check_endpoint
+from judges.consult.model_checks import Check, check_endpoint
 
 
 class EndpointForm(RowForm):

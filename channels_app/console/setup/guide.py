@@ -9,8 +9,8 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 
 from channels_app.console.setup import platforms
-from deployments.configuration import current
-from deployments.endpoints import default_model
+from deployments.cache import current
+from deployments.model_choice import default_model
 from deployments.models import AccessMode, Agent, Deployment
 from inbox.models import Turn
 

@@ -12,8 +12,8 @@ from deployments.admin.base import actor_of
 from deployments.admin.fields import Cards, LinesField, PairsField, Textarea, WriteOnlyTextarea
 from deployments.admin.forms import RowForm, Section
 from deployments.models import McpServer
-from inbox.orchestrator.tools import mcp
-from judges.model_checks import Check
+from inbox.agent.tools import mcp
+from judges.consult.model_checks import Check
 
 _TRANSPORT_HINTS = {
     "http": "A server that is already running somewhere.",

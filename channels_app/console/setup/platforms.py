@@ -8,9 +8,9 @@ from django import forms
 from django.conf import settings
 
 from astrabox import plugins
-from astrabox.common import aio
 from astrabox.common.redaction import describe_error, redact
 from astrabox.seams.channel import ChannelDescriptor, ChannelField, ChannelProvider, ChannelSetupAid
+from astrabox.work import aio
 from deployments.admin.fields import NumberField, SecretField
 from deployments.bindings import trusted_binding, verifying_binding
 from deployments.models import Deployment

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from astrabox.common.utils.errors import APIError
 from deployments.admin.base import ConsoleAdmin
-from judges.model_checks import Check
+from judges.consult.model_checks import Check
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from django.urls import reverse
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom
 from channels_app.adapters.console.inbound import Post
-from channels_app.ingress import ingest
+from channels_app.ingress.receive import ingest
 from channels_app.models import Delivery, Room
 from deployments.actions import audit, save_deployment
 from deployments.models import Agent, Deployment

@@ -14,9 +14,9 @@ from django.views.decorators.http import require_POST
 
 from channels_app.console.watch.pages import Request, back, cleaned, fragment, needs, reporting
 from deployments.models import Agent
-from inbox import actions, attention
-from inbox.attention import InboxItem
+from inbox import actions, queries
 from inbox.models import Admission, InboxState, ToolCall
+from inbox.queries import InboxItem
 
 VIEW = "inbox.view_admission"
 PAGE = 20
@@ -34,7 +34,7 @@ class Tab:
 
     @property
     def shown(self) -> str:
-        return f"{self.count - 1}+" if self.count >= attention.COUNT_CAP else str(self.count)
+        return f"{self.count - 1}+" if self.count >= queries.COUNT_CAP else str(self.count)
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ def with_sources(admissions: QuerySet[Admission]) -> QuerySet[Admission]:
 def sidebar_context(request: Request, agent: Agent) -> dict[str, Any]:
     asked = cleaned(InboxForm(request.GET))
     state = InboxState(asked["state"]) if asked["state"] else None
-    found = attention.inbox_page(agent, state=state, cursor=asked["cursor"], limit=PAGE)
+    found = queries.inbox_page(agent, state=state, cursor=asked["cursor"], limit=PAGE)
     return {
         "agent": agent,
         "state": state or "",
-        "tabs": [Tab(*counted) for counted in attention.inbox_counts(agent).items()],
+        "tabs": [Tab(*counted) for counted in queries.inbox_counts(agent).items()],
         "lines": _lines(found.items),
         "cursor": asked["cursor"],
         "next_cursor": found.next_cursor,

@@ -16,10 +16,10 @@ from channels_app.console.watch.pages import READ, Request, back, needs, page, r
 from channels_app.console.watch.story import RUN_DETAIL
 from channels_app.models import Delivery
 from deployments.models import Agent, Deployment
-from inbox.attention import item_of
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, Assignment, InboxState, Message, Session, Turn
 from inbox.models.admissions import IN_STATE
-from inbox.reasons import Outcome, Reason
+from inbox.queries import item_of
 
 _RECENT = 20
 

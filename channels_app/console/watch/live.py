@@ -10,8 +10,8 @@ from channels.layers import get_channel_layer
 from django.conf import settings
 from django.dispatch import receiver
 
-from astrabox.common import aio
 from astrabox.common.redaction import describe_error
+from astrabox.work import aio
 from inbox.signals import team_changed
 
 logger = logging.getLogger(__name__)

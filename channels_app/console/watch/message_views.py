@@ -23,9 +23,9 @@ from channels_app.console.watch.pages import (
 from channels_app.console.watch.story import story_of
 from channels_app.queries import cost_of, with_story
 from inbox.actions import mark_message
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, InboxState, Message
 from inbox.models.admissions import IN_STATE
-from inbox.reasons import Outcome, Reason
 from judges.actions import answer_now, why_not_runnable
 
 

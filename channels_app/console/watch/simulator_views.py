@@ -17,7 +17,7 @@ from deployments.actions import save_deployment
 from deployments.admin.fields import Textarea, TextField
 from deployments.models import Deployment, Policy
 from inbox.models import Channel
-from judges.explain import explain
+from judges.rules.explain import explain
 
 VIEW = "deployments.view_deployment"
 BACKTEST = (VIEW, READ, WRITE)

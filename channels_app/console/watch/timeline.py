@@ -10,8 +10,8 @@ from django.db.models import Prefetch, Q, QuerySet
 from astrabox.seams.channel import ChannelInteraction
 from channels_app.models import Delivery
 from channels_app.outbox.shapes import interaction_of
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Attachment, Conversation, Message, OutputEvent, Session, ToolCall, Turn
-from inbox.reasons import Outcome, Reason
 
 PAGE = 30
 _AFTER_FOCUS = 10

@@ -6,7 +6,7 @@ from rich.console import Console
 from astrabox.common.commands import ReportingCommand
 from astrabox.common.payloads import storable
 from astrabox.operations.display import tally
-from channels_app.erasure import erase, still_in_work
+from channels_app.operations.erasure import erase, still_in_work
 from inbox.models import Message, SourceEvent
 
 

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
 from astrabox.operations.display import tally
-from channels_app.retention import prune
+from channels_app.operations.retention import prune
 
 _MOST_DAYS = 36_500
 

@@ -8,9 +8,9 @@ from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
-from channels_app.replay import KINDS, Selection, replay
+from channels_app.operations.replay import KINDS, Selection, replay
 from deployments.models import Deployment
-from inbox.reasons import Reason
+from inbox.messages.reasons import Reason
 
 _IDS_SHOWN = 20
 

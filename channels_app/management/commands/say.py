@@ -7,12 +7,12 @@ from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
-from astrabox.common.database import release_connection
 from astrabox.common.payloads import storable
+from astrabox.db.locks import release_connection
 from astrabox.server.address import local_url
 from deployments.models import Deployment
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Turn
-from inbox.reasons import Outcome, Reason
 
 
 class Command(ReportingCommand):

@@ -5,8 +5,8 @@ from django.core.management.base import CommandParser
 from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
-from judges.explain import explain
 from judges.management.lookup import deployment_named
+from judges.rules.explain import explain
 
 
 class Command(ReportingCommand):

@@ -3,7 +3,7 @@ from typing import Any
 from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
-from judges.access_file import dump_yaml, export_access
+from judges.rules.access_file import dump_yaml, export_access
 
 
 class Command(ReportingCommand):

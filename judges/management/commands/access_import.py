@@ -7,7 +7,7 @@ from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
 from astrabox.common.utils.errors import APIError
-from judges.access_file import import_access, read_yaml
+from judges.rules.access_file import import_access, read_yaml
 
 
 class Command(ReportingCommand):

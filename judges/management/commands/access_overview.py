@@ -7,7 +7,7 @@ from rich.console import Console
 from astrabox.common.commands import ReportingCommand
 from deployments.models import Deployment
 from judges.management.lookup import deployment_named
-from judges.overview import overview_of
+from judges.rules.overview import overview_of
 
 _LISTED = ("chat_policy", "allowed_senders", "owners", "blocked")
 

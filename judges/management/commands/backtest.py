@@ -12,7 +12,7 @@ from rich.table import Table
 from astrabox.common.commands import ReportingCommand
 from deployments.access import POLICY_ALIASES
 from deployments.models import Policy
-from inbox.usage import as_money
+from inbox.turns.usage import as_money
 from judges.backtest import DEFAULT_LIMIT, read_transcript, run_backtest
 from judges.management.lookup import deployment_named
 

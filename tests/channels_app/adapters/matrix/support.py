@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -9,10 +8,11 @@ from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012
 
 from channels_app.adapters.matrix.provider import MatrixProvider
+from tests.paths import PUBLIC_DATA
 
 provider = MatrixProvider()
 
-_RECORDED = Path(__file__).parents[4].parent / "shared" / "data" / "platforms"
+_RECORDED = PUBLIC_DATA / "platforms"
 
 
 def binding(url, token="secret-token", user_id="@bot:localhost", **changes):

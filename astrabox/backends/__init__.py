@@ -1,1 +1,0 @@
-"""Django's two database backends, each with a `cursor_for` that `astrabox.common.statements` runs on."""

@@ -1,0 +1,1 @@
+"""Database plumbing: locks, shared commits, compiled statements and the two backends."""

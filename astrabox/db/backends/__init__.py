@@ -1,0 +1,1 @@
+"""Django's two database backends, each with a `cursor_for` that `astrabox.db.statements` runs on."""

@@ -1,0 +1,1 @@
+"""Background work: tasks, the leases that they hold, and calling async code from them."""

@@ -1,0 +1,115 @@
+"""The one lease-and-retry mechanism, shared by decisions, Turns, Deliveries and source connections.
+
+A row with a `due_at` is unfinished. A worker claims it by raising its `fence` and moving `due_at`
+a short way ahead, and keeps moving it while it works. If the worker dies the row falls due again;
+if it was only frozen, its old fence matches nothing and its writes are refused.
+"""
+
+import random
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from astrabox.db.locks import serialised
+from astrabox.db.rows import Row
+from astrabox.db.statements import Statement, compiled
+from astrabox.work import aio
+
+T = TypeVar("T")
+
+
+class LeaseLost(Exception):
+    """The row was taken over or cancelled. Its former holder stops without writing."""
+
+
+def after(seconds: float) -> datetime:
+    return timezone.now() + timedelta(seconds=seconds)
+
+
+def backoff(failures: int, cap: float) -> float:
+    """Seconds until the next attempt: doubling from about one, with jitter."""
+    return min(settings.RETRY_FIRST_SECONDS * 2 ** min(failures - 1, 20), cap) * random.uniform(0.7, 1)
+
+
+@compiled
+def _unchanged(model: type[models.Model], pk: int, fence: int) -> models.QuerySet[Any, int]:
+    return model._base_manager.filter(pk=pk, fence=fence).values_list("pk", flat=True)
+
+
+@compiled
+def _claimable(model: type[models.Model], pk: int, fence: int, now: datetime) -> models.QuerySet[Any]:
+    return model._base_manager.filter(pk=pk, fence=fence, due_at__lte=now)
+
+
+class Leased(Row):
+    due_at = models.DateTimeField(null=True, blank=True, editable=False)
+    leased = models.BooleanField(default=False, editable=False)
+    fence = models.PositiveIntegerField(default=0, editable=False)
+    attempts = models.PositiveIntegerField(default=0, editable=False)
+    error = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_due(self) -> bool:
+        return self.due_at is not None and self.due_at <= timezone.now()
+
+    def claim(self, **changes: Any) -> None:
+        """Take a due row, or one that is yet to be saved. A holder that has since renewed keeps it."""
+        lease = {"due_at": after(settings.LEASE_SECONDS), "leased": True, "fence": self.fence + 1}
+        changes = {"attempts": self.attempts + 1, **lease, **changes}
+        if self._state.adding:
+            self._set(changes)
+        else:
+            self._change(_claimable(type(self), self.pk, self.fence, timezone.now()), changes)
+
+    def write(self, **changes: Any) -> None:
+        """Change the row, unless somebody has claimed or released it since this copy was read."""
+        self._change(self._ours(), changes)
+
+    def release(self, due_at: datetime | None = None, **changes: Any) -> None:
+        """End any lease, whoever holds it. The row is finished, unless it is given a `due_at`."""
+        self.write(due_at=due_at, leased=False, fence=self.fence + 1, **changes)
+
+    def renew(self) -> None:
+        """Extend the lease once a third of it is used up."""
+        if self.due_at is None or self.due_at < after(settings.LEASE_SECONDS * 2 / 3):
+            with serialised(f"lease:{self._meta.label}"):
+                self.write(due_at=after(settings.LEASE_SECONDS))
+
+    def check_held(self) -> None:
+        if self._ours().first() is None:
+            raise LeaseLost
+
+    def wait_for(
+        self,
+        awaitable: Awaitable[T],
+        *,
+        timeout: float | None,
+        tick: Callable[[], None] = lambda: None,
+        every: float = 1,
+    ) -> T:
+        """`aio.run`, keeping the lease meanwhile."""
+
+        def keep() -> None:
+            self.renew()
+            tick()
+
+        return aio.run(awaitable, timeout=timeout, tick=keep, every=min(every, settings.LEASE_SECONDS / 6))
+
+    def _ours(self) -> Statement[int]:
+        return _unchanged(type(self), self.pk, self.fence)
+
+    def _change(self, rows: Statement[Any], changes: dict[str, Any]) -> None:
+        if not rows.update(**changes):
+            raise LeaseLost
+        self._set(changes)
+
+    def _set(self, changes: dict[str, Any]) -> None:
+        for name, value in changes.items():
+            setattr(self, name, value)

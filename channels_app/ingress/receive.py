@@ -1,0 +1,82 @@
+"""Sorting an inbound by what it is, and by what its `dedup_key` already has."""
+
+import logging
+from functools import partial
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from astrabox.common.redaction import redact
+from astrabox.db import batches
+from astrabox.db.statements import compiled
+from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt
+from channels_app.ingress import record, redelivery, rooms
+from channels_app.ingress.clean import clean
+from deployments.models import Deployment
+from inbox.locks import team_lock
+from inbox.messages import chats, events
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import Message
+
+logger = logging.getLogger(__name__)
+
+
+@compiled
+def _known(deployment: Deployment, key: str) -> QuerySet[Message]:
+    return Message.objects.filter(deployment=deployment, dedup_key=key)
+
+
+def ingest(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
+    """Store an authenticated inbound. Once this returns, the platform may be acknowledged."""
+    agent = deployment.agent
+    return batches.run(
+        agent.team_key, partial(team_lock, agent), partial(receive, deployment, clean(inbound))
+    )
+
+
+def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
+    """`ingest`, for a caller who has cleaned the inbound and holds the Team's lock."""
+    if inbound.recall:
+        for key in inbound.recall.also:
+            events.recall(deployment, key)
+        recalled = events.recall(deployment, inbound.recall.message_id)
+        return ChannelIngressReceipt("recalled", recalled.pk if recalled else None)
+    if inbound.alias_link:
+        chats.link_alias(
+            deployment, existing=inbound.alias_link.existing_alias, new=inbound.alias_link.new_alias
+        )
+        return ChannelIngressReceipt("linked")
+    if inbound.room_move:
+        rooms.follow_move(deployment, inbound.room_move)
+        return ChannelIngressReceipt("linked")
+
+    known = _known(deployment, inbound.dedup_key).first()
+    if inbound.ignore_reason:
+        return _ignore(deployment, inbound, known)
+    if known and known.recalled_at:
+        return ChannelIngressReceipt("duplicate" if known.facts_data else "recalled", known.pk)
+    if known and known.facts_data:
+        return redelivery.receive_copy(deployment, known, inbound)
+    if known:  # Only an ignored event has had this key, and it recorded no content.
+        known.delete()
+    message = Message(
+        deployment=deployment, dedup_key=inbound.dedup_key or "", participant=inbound.participant or ""
+    )
+    if inbound.signal == "authorization":
+        redelivery.await_observation(deployment, message, inbound)
+    else:
+        record.record(deployment, message, inbound)
+    logger.debug("Stored message %s: %s.", message.pk, message.reason_code)
+    return ChannelIngressReceipt("accepted", message.pk)
+
+
+def _ignore(deployment: Deployment, inbound: ChannelInbound, known: Message | None) -> ChannelIngressReceipt:
+    why = redact(inbound.ignore_reason or "")[:300]
+    message = known or Message.objects.create(
+        deployment=deployment,
+        dedup_key=inbound.dedup_key or "",
+        participant=inbound.participant or "",
+        decided_at=timezone.now(),
+        **Message.ending(Outcome.REFUSED, Reason.IGNORED_EVENT, why),
+    )
+    return ChannelIngressReceipt("ignored", message.pk, why)

@@ -1,0 +1,176 @@
+"""Recording the first content of a message: its place, its text and the decision on it."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.utils import timezone
+
+from astrabox.common import limits, values
+from astrabox.common.payloads import storable
+from astrabox.seams.channel import ChannelAttachment, ChannelInbound, ChannelThread
+from astrabox.work.leases import after
+from channels_app.ingress import clean
+from channels_app.models import Delivery
+from deployments.models import Deployment
+from inbox.messages import chats, events
+from inbox.messages.facts import Facts
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import Attachment, Conversation, Message, SourceEvent, Stage
+from judges.decision import order, quotes
+from judges.decision.apply import apply, nudge_decision
+from judges.decision.decide import decide
+from judges.decision.lookups import case_of
+from judges.rules.frame import frame_for
+
+_FILES_NAMED = 50
+
+
+def record(
+    deployment: Deployment, message: Message, inbound: ChannelInbound, *, authorized: Facts | None = None
+) -> None:
+    """`message` is new, or holds only the facts of the authorization that came first."""
+    quoted = chats.resolve(deployment, inbound.reference) if inbound.reference else None
+    facts = clean.facts_of(inbound)
+    followed = (
+        quotes.followed_conversation(deployment, facts, message.participant, quoted) if quoted else None
+    )
+    conversation = followed or _own_conversation(deployment, inbound, facts)
+    shared = events.placed_event(conversation.channel, message.dedup_key)
+    facts = _in_place(
+        deployment, message, quotes.with_quote(facts, quoted) if quoted else facts, conversation, shared
+    )
+    if authorized:
+        facts = _with_authorization(facts, authorized, conversation)
+    _freeze(deployment, message, inbound, facts, conversation)
+    if shared and shared.wiped_at:  # A teammate has already been told of its recall.
+        _store(message, Outcome.REFUSED, Reason.RECALLED, stage="", due_at=None, recalled_at=timezone.now())
+        return
+
+    event = shared or _new_event(inbound)
+    case = dataclasses.replace(case_of(deployment, message), text=event.text, sent_at=event.sent_at)
+    decision = decide(case)
+    if decision.keeps_text:
+        if shared is None:
+            events.place(event, conversation.channel, message.dedup_key)
+        message.event = event
+    if authorized:
+        message.save()
+
+    if decision.keeps_text and quoted and quoted.is_unknown and _is_sending(deployment, conversation):
+        # People can answer a reply before its receipt reaches us.
+        _postpone(message, Stage.QUOTE, Reason.AWAITING_QUOTE, settings.QUOTE_WAIT_SECONDS)
+    elif decision.engages and order.head(conversation.pk):
+        _postpone(message, Stage.SCREENING, Reason.SCREENING, 0)
+    else:
+        apply(deployment, message, decision)
+    if message.event and inbound.attachments:
+        _list_files(message, inbound.attachments)
+
+
+def _own_conversation(deployment: Deployment, inbound: ChannelInbound, facts: Facts) -> Conversation:
+    key, scope = clean.conversation_key(inbound), inbound.shared_scope
+    return chats.conversation_for(deployment, key, room=inbound.room, direct=facts.direct, shared_scope=scope)
+
+
+def _freeze(
+    deployment: Deployment,
+    message: Message,
+    inbound: ChannelInbound,
+    facts: Facts,
+    conversation: Conversation,
+) -> None:
+    message.conversation, message.channel = conversation, conversation.channel
+    message.reply_context = _first(message.reply_context, inbound.reply_context)
+    message.private_reply_context = _first(message.private_reply_context, inbound.private_reply_context)
+    message.facts_data, message.revision = values.dump(facts), deployment.revision
+    message.frame = values.dump(frame_for(deployment, facts.chat, message.participant, direct=facts.direct))
+
+
+def _first(*routes: object) -> object:
+    return next((route for route in routes if route is not None), None)
+
+
+def _in_place(
+    deployment: Deployment,
+    message: Message,
+    facts: Facts,
+    conversation: Conversation,
+    shared: SourceEvent | None,
+) -> Facts:
+    ours = chats.is_receipt(deployment, message.dedup_key)
+    return dataclasses.replace(
+        facts,
+        chat=conversation.channel.key,
+        echo_of="self" if ours else "teammate" if shared and shared.agent_id else None,
+        thread_root=facts.thread_root and _classified(deployment, facts.thread_root),
+    )
+
+
+def _classified(deployment: Deployment, thread: ChannelThread) -> ChannelThread:
+    """A reply deep in a thread does not carry its root's origin, but our log may have it."""
+    unknown = thread.key and thread.sender_chat is None
+    root = deployment.messages.filter(dedup_key=thread.key).only("facts_data").first() if unknown else None
+    if root is None or root.facts.sender_chat is None:
+        return thread
+    return dataclasses.replace(
+        thread, sender_chat=root.facts.sender_chat, channel_post=root.facts.automatic_forward
+    )
+
+
+def _with_authorization(facts: Facts, authorized: Facts, conversation: Conversation) -> Facts:
+    return dataclasses.replace(
+        facts.addressed_as(authorized),
+        observation=authorized.wait_expired,
+        wait_expired=authorized.wait_expired,
+        arrived_after=conversation.messages.order_by("-id").values_list("pk", flat=True).first() or 0,
+    )
+
+
+def _new_event(inbound: ChannelInbound) -> SourceEvent:
+    sender = inbound.sender
+    return SourceEvent(
+        participant=inbound.participant or "",
+        sender_name=storable((sender and (sender.name or sender.username)) or "")[:200],
+        text=inbound.content,
+        has_files=bool(inbound.attachments),
+        sent_at=clean.sent_at(inbound),
+    )
+
+
+def _is_sending(deployment: Deployment, conversation: Conversation) -> bool:
+    sending = Delivery.objects.filter(deployment=deployment, due_at__isnull=False, leased=True)
+    # Without a room, a chain's Channel is not known until its quote is.
+    return (
+        sending
+        if conversation.channel.roomless
+        else sending.filter(conversation__channel=conversation.channel)
+    ).exists()
+
+
+def _postpone(message: Message, stage: Stage, reason: Reason, seconds: float) -> None:
+    _store(message, Outcome.PENDING, reason, stage=stage, stage_since=timezone.now(), due_at=after(seconds))
+    nudge_decision(message)
+
+
+def _store(message: Message, outcome: Outcome, reason: Reason, **fields: object) -> None:
+    for name, value in (fields | Message.ending(outcome, reason)).items():
+        setattr(message, name, value)
+    message.save()
+
+
+def _list_files(message: Message, files: Sequence[ChannelAttachment]) -> None:
+    rows = [
+        Attachment(
+            message=message,
+            src=storable(str(file.src)),
+            kind="image" if file.kind == "image" else "file",
+            media=file.media_kind,
+            name=storable(file.title or file.kind)[:255],
+        )
+        for file in files[:_FILES_NAMED]
+    ]
+    for row in rows[limits.FILES_PER_MESSAGE :]:
+        row.src, row.state = "", Attachment.State.REFUSED
+        row.error = f"A message may carry at most {limits.FILES_PER_MESSAGE} files."
+    Attachment.objects.bulk_create(rows)

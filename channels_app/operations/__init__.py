@@ -1,0 +1,1 @@
+"""Operators' jobs that span every layer: erasing, pruning and replaying."""

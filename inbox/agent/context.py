@@ -1,0 +1,161 @@
+"""The context block: what the room said since the Session's last Turn in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from astrabox.db.statements import compiled
+from astrabox.seams.chat_policy import ContextRule
+from deployments.cache import Configuration
+from deployments.models import Deployment, ExecutionMode
+from inbox.messages.events import placed_event
+from inbox.models import ChannelPlacement, Conversation, Exposure, Message, Session, Turn
+
+_COUNT_CAP = 1000
+
+
+@dataclass(frozen=True)
+class ContextBlock:
+    events: list[int] = field(default_factory=list)
+    messages: list[int] = field(default_factory=list)
+    """Those of the shown rows that are this Deployment's Messages."""
+    header: str = ""
+    seen_message: int = 0
+    seen_reply: int = 0
+
+
+class _Row(NamedTuple):
+    event_id: int
+    message_id: int | None = None
+    tier: str = ""
+    agent_id: UUID | None = None
+
+
+@compiled
+def _positions(session: Session, conversation: Conversation) -> QuerySet[Turn, tuple[int, int]]:
+    earlier = Turn.objects.filter(session=session, conversation=conversation).exclude(
+        state=Turn.State.REPLACED
+    )
+    return earlier.order_by("-id").values_list("seen_message", "seen_reply")
+
+
+@compiled
+def _heard(conversation: Conversation, after: int, until: int) -> QuerySet[Message, Any]:
+    since = Message.objects.filter(conversation=conversation, pk__gt=after, pk__lte=until).order_by("-id")
+    shown = since.filter(exposure=Exposure.CONTEXT, event__wiped_at=None)
+    return shown.values_list("event", "pk", "tier", "event__agent")
+
+
+def context_block(
+    configuration: Configuration,
+    deployment: Deployment,
+    session: Session,
+    batch: Sequence[Message],
+    rule: ContextRule,
+) -> ContextBlock:
+    latest, conversation = batch[-1], batch[-1].conversation
+    assert conversation is not None
+    position = _positions(session, conversation).first()
+    seen_message, seen_reply = position or (0, 0)
+    until = max(seen_message, latest.facts.arrived_after, *(message.pk for message in batch))
+    window = _COUNT_CAP + int(rule.thread or 0)
+    replies = _replies(deployment, session, conversation, seen_reply, window)
+    reached = {"seen_message": until, "seen_reply": max([seen_reply, *(row.event_id for row in replies)])}
+    if rule.thread is False:
+        return ContextBlock(**reached)  # type: ignore[arg-type]
+
+    setting = _room_around(batch[0]) or conversation
+    taken = {message.event_id for message in batch}
+    found = map(_Row._make, _heard(setting, seen_message, until).all(window))
+    rows = sorted({row.event_id: row for row in (*replies, *found) if row.event_id not in taken}.values())
+    root = _root(deployment, conversation, latest) if position is None else None
+    shown, omitted = _select([row for row in rows if row != root], rule, deployment, configuration)
+    if root and root.event_id not in taken:
+        if label := _hidden_as(root, rule, deployment, configuration):
+            omitted[label] += 1
+        else:
+            shown.insert(0, root)
+    return ContextBlock(
+        events=[row.event_id for row in shown],
+        messages=[row.message_id for row in shown if row.message_id],
+        header=_header(len(shown), omitted, in_thread=setting.key != conversation.channel.key),
+        **reached,
+    )
+
+
+def _room_around(message: Message) -> Conversation | None:
+    """A mention that is answered in a new thread was said in the room, whose talk it may refer to."""
+    thread, channel = message.facts.thread_root, message.conversation and message.conversation.channel
+    if not (thread and channel) or thread.key != message.dedup_key or message.facts.automatic_forward:
+        return None
+    return Conversation.objects.filter(
+        deployment=message.deployment_id, channel=channel, key=channel.key
+    ).first()
+
+
+def _replies(
+    deployment: Deployment, session: Session, conversation: Conversation, after: int, limit: int
+) -> list[_Row]:
+    """What teammates said here, and what the Agent said in its other Sessions."""
+    only_session = deployment.execution_mode != ExecutionMode.LINKED and not session.key.startswith("thread:")
+    if only_session and not deployment.agent.team_id:
+        return []
+    placed = ChannelPlacement.objects.filter(
+        channel=conversation.channel_id, reply_in=conversation.key, event__gt=after, event__wiped_at=None
+    )
+    found = list(placed.order_by("-event").values_list("event", "event__agent", "key")[:limit])
+    own_keys = [key for _, agent_id, key in found if agent_id == deployment.agent_id]
+    in_history = set(session.turns.filter(receipts__key__in=own_keys).values_list("receipts__key", flat=True))
+    return [_Row(event_id, agent_id=agent_id) for event_id, agent_id, key in found if key not in in_history]
+
+
+def _root(deployment: Deployment, conversation: Conversation, message: Message) -> _Row | None:
+    thread = message.facts.thread_root
+    event = placed_event(conversation.channel, thread.key) if thread and thread.key else None
+    if event is None or event.wiped_at:
+        return None
+    own = event.messages.filter(deployment=deployment, exposure=Exposure.CONTEXT).first()
+    if own:
+        return _Row(event.pk, own.pk, own.tier, event.agent_id)
+    return _Row(event.pk, agent_id=event.agent_id) if event.agent_id else None
+
+
+def _select(
+    rows: list[_Row], rule: ContextRule, deployment: Deployment, configuration: Configuration
+) -> tuple[list[_Row], Counter[tuple[str, str]]]:
+    omitted: Counter[tuple[str, str]] = Counter()
+    visible = []
+    for row in rows:
+        if label := _hidden_as(row, rule, deployment, configuration):
+            omitted[label] += 1
+        else:
+            visible.append(row)
+    older = max(len(visible) - int(rule.thread or 0), 0)
+    omitted["earlier message", "earlier messages"] = min(older, _COUNT_CAP)
+    return visible[older:], +omitted
+
+
+def _hidden_as(
+    row: _Row, rule: ContextRule, deployment: Deployment, configuration: Configuration
+) -> tuple[str, str] | None:
+    """How the header counts a row that the rule hides, in the singular and the plural."""
+    if row.agent_id:
+        if rule.peers or row.agent_id == deployment.agent_id:
+            return None
+        name = configuration.agent_names.get(row.agent_id, "a teammate")
+        return f"reply from {name}", f"replies from {name}"
+    if row.tier == "stranger" and rule.from_ != "all":
+        return "message from a non-member", "messages from non-members"
+    return None
+
+
+def _header(shown: int, omitted: Counter[tuple[str, str]], *, in_thread: bool) -> str:
+    if not shown and not omitted:
+        return ""
+    parts = [f"{shown} message{'' if shown == 1 else 's'}"]
+    parts += [f"{count} {one if count == 1 else many} not shown" for (one, many), count in omitted.items()]
+    return f"[{'Thread' if in_thread else 'Chat'} so far — {'; '.join(parts)}]"

@@ -1,0 +1,50 @@
+"""Recognising the marker with which a model says that it has nothing to say."""
+
+import re
+
+from inbox.agent.model_text import prose
+
+SILENCE = "NO_REPLY"
+
+_OPENS = r"[*_`~\"'“‘«「【\[(<{]{0,4}"  # noqa: RUF001
+_CLOSES = r"(?: ?/)?[*_`~\"'”’»」】\])>}.!。]{0,6}+"  # noqa: RUF001
+_WORD = r"NO\\?_REPLY(?![^\W_]|_\w|[=@]|[-./]\w)"
+_MARKER = re.compile(rf"(?<![\w\\]){_OPENS}{_WORD}{_CLOSES}")
+_FIRST = re.compile(rf"[\W_]{{0,12}}?(?i:{_WORD}){_CLOSES}")
+# In a code block, as a JSON value, or after a label.
+_ALONE = re.compile(r"\W*+(?i:(?:text|action|reply|response|answer|output|json)\W++){0,2}NO\\?_REPLY\W*")
+_PARAPHRASE = re.compile(
+    r"[\W_]*+(?:no[ -]?(?:reply|response)(?: needed)?|silen(?:ce|t))[\W_]*", re.IGNORECASE
+)
+_USED_AS_A_WORD = re.compile(r" (?!because|since|as\b)[a-z]| ?[\u3040-\u9fff]")
+_REASON_OR_NOTHING = re.compile(r"\s*+(?:[(—–-].*)?\Z")  # noqa: RUF001
+_EXCUSE = re.compile(
+    r"nothing (?:\w+ ){0,3}(?:add|say|contribute)|no (?:reply|response|need to (?:reply|respond))"
+    r"|not (?:addressed|directed)|(?:stay|remain|keep)\w* (?:silent|quiet)|(?:nobody|no one) (?:has )?asked"
+    r"|\bI(?:'ll| will| should) (?:just )?(?:reply|respond|answer|output)",
+    re.IGNORECASE,
+)
+
+
+def without_silence(text: str, *, expected: bool) -> str | None:
+    """None if the text means silence, or else the text without a marker that was added to it.
+
+    `expected` says that the model was told it may stay silent, so a doubtful case is read as silence.
+    """
+    if _ALONE.fullmatch(text) or (expected and _PARAPHRASE.fullmatch(text)):
+        return None
+    if (first := _FIRST.match(text)) and (expected or not _USED_AS_A_WORD.match(text, first.end())):
+        return None
+    last = _closing_marker(text)
+    if last is None:
+        return text
+    before = text[: last.start()]
+    if expected and _EXCUSE.search(before[-200:]):
+        return None
+    return before.rstrip() if prose.starts_sentence(text, last.start()) else text
+
+
+def _closing_marker(text: str) -> re.Match[str] | None:
+    """The last marker, if at most a line with its reason follows it."""
+    markers = list(_MARKER.finditer(text)) if "_REPLY" in text else ()
+    return markers[-1] if markers and _REASON_OR_NOTHING.match(text, markers[-1].end()) else None

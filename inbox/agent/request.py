@@ -1,0 +1,210 @@
+"""Renders a Turn's rows into what its runtime is handed.
+
+History holds the IDs of SourceEvents and is rendered afresh each Turn, so a recalled or erased
+text leaves every later prompt.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from sys import intern
+from typing import Any, cast
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.fields.json import KT
+
+from astrabox.common import values
+from astrabox.db.locks import release_connection
+from astrabox.db.statements import compiled
+from astrabox.seams.agent_runtime import Answer, Exchange, TurnFile, TurnMessage, TurnRequest
+from astrabox.seams.tool import Account
+from deployments.cache import Configuration
+from deployments.model_choice import agent_model
+from deployments.models import Agent, Deployment
+from inbox.agent import files, voice
+from inbox.models import Message, Question, Session, SourceEvent, Turn
+from inbox.turns.deferred import result_url
+
+_HISTORY_TURNS = 40
+_TURNS_WITH_IMAGES = 3
+_UNFINISHED = {
+    Turn.State.FAILED: "(I failed before I could answer this. An operator decides whether to retry it.)",
+    Turn.State.STOPPED: "(I was told to stop before I answered this.)",
+}
+_EVENT_FIELDS = ("id", "kind", "participant", "sender_name", "agent_id", "text", "sent_at", "has_files")
+_REPORT_FIELDS = ("assignment_id", "report_state")
+
+# More would be no quicker, and each takes a connection and holds a whole history twice over.
+_readers = threading.Semaphore(2)
+
+
+def build_request(configuration: Configuration, deployment: Deployment, turn: Turn) -> TurnRequest:
+    agent, terms = deployment.agent, turn.terms
+    with _readers:
+        past = _past_turns(turn)
+        events = _load_events([turn, *past])
+        release_connection()
+    if terms.context.from_ != "all":
+        for pk in _strangers_lines(deployment, past):
+            events.pop(pk, None)
+    left_out = {pk for row in (turn, *past) for pk in row.inputs.get("left_out", ())}
+    for pk in left_out.difference(turn.inputs["messages"]):
+        events.pop(pk, None)
+    # The reply to a refused message may repeat what the filter objects to.
+    past = [row for row in past if left_out.isdisjoint(row.inputs["messages"])]
+    # An `Answer` is only text, so one that brought files also joins the Turn's messages.
+    own = [*turn.inputs["messages"], *_with_files(_answer_ids(turn.asides), events)]
+    if carrying := _with_files(own, events):
+        _fetch_files(deployment, turn, carrying)
+    # An image that the model refused must not fail the following Turns too.
+    recent = [turn, *(row for row in past[-_TURNS_WITH_IMAGES:] if row.state != Turn.State.FAILED)]
+    attached = files.for_events(
+        deployment,
+        [pk for pk, event in events.items() if event.has_files],
+        with_images={pk for row in recent for pk in (*row.inputs["messages"], *_answer_ids(row.asides))},
+    )
+    said = {pk: _message(event, attached.get(pk, ()), configuration, agent) for pk, event in events.items()}
+    return TurnRequest(
+        turn_id=str(turn.uid),
+        session_id=turn.session_id,
+        deployment_id=str(deployment.pk),
+        agent_id=str(agent.pk),
+        agent_name=agent.name,
+        config=agent.runtime_config,
+        secret=agent.secret,
+        notes=notes_of(agent),
+        model=agent_model(agent, configuration),
+        instructions=_instructions(configuration, agent, turn),
+        steer=terms.steer,
+        account=account_of(turn.session),
+        conversation=turn.conversation.key if turn.conversation else None,
+        direct=terms.direct,
+        may_stay_silent=terms.may_stay_silent,
+        current=_exchange({**turn.inputs, "messages": own}, said),
+        history=[exchange for row in past for exchange in _exchanges(row, said)],
+        answers=_answers(turn),
+        state=turn.saved,
+        result_url=result_url(turn),
+    )
+
+
+def account_of(session: Session) -> Account | None:
+    user = session.account
+    return Account(user.pk, user.get_username(), user.email) if user else None
+
+
+def notes_of(agent: Agent) -> str:
+    return f"{agent.notes}\n\n{_manual()}" if agent.knows_manual else agent.notes
+
+
+@cache
+def _manual() -> str:
+    return "\n\n".join(page.read_text(encoding="utf-8") for page in sorted(settings.MANUAL_DIR.rglob("*.md")))
+
+
+def _instructions(configuration: Configuration, agent: Agent, turn: Turn) -> str:
+    parts = [agent.instructions, configuration.role(turn.terms.role).instructions]
+    for name, entity in turn.contexts.items():
+        if context := configuration.contexts.get(name):
+            parts.append(
+                f"This conversation is about {name}{f' {entity!r}' if entity else ''}. {context.instructions}"
+            )
+    return "\n\n".join(part.strip() for part in parts if part.strip())
+
+
+@compiled
+def _turns_between(session: Session, after: int, before: int) -> QuerySet[Turn, Any]:
+    earlier = Turn.objects.filter(session=session, pk__gt=after, pk__lt=before).order_by("-id")
+    rows = earlier.annotate(context_from=KT("terms_data__context__from"))
+    return rows.values_list("inputs", "asides", "text", "state", "context_from", named=True)
+
+
+@compiled
+def _events(ids: list[int]) -> QuerySet[SourceEvent, Any]:
+    kept = SourceEvent.objects.filter(pk__in=ids, wiped_at=None)
+    return kept.values_list(*_EVENT_FIELDS, *_REPORT_FIELDS, named=True)
+
+
+def _past_turns(turn: Turn) -> list[Any]:
+    rows = _turns_between(turn.session, turn.session.history_after, turn.pk).all(_HISTORY_TURNS)
+    return [row for row in rows if row.state != Turn.State.REPLACED][::-1]
+
+
+def _load_events(turns: Sequence[Any]) -> dict[int, Any]:
+    ids = {pk for row in turns for pk in (*row.inputs["messages"], *row.inputs["context"])}
+    ids |= {pk for row in turns if row.asides for pk in _answer_ids(row.asides)}
+    return {row.id: row for row in _events(list(ids)).all()}
+
+
+def _strangers_lines(deployment: Deployment, past: Sequence[Any]) -> Iterable[int]:
+    """The strangers' lines that earlier Turns were shown, under a rule that allowed them."""
+    shown = [pk for row in past if row.context_from == "all" for pk in row.inputs["context"]]
+    if not shown:
+        return ()
+    lines = Message.objects.filter(deployment=deployment, event__in=shown, event__agent=None, turn=None)
+    return lines.filter(tier="stranger").values_list("event", flat=True)
+
+
+def _answer_ids(asides: Sequence[Mapping[str, Any]]) -> list[int]:
+    return [aside["answer"] for aside in asides if aside.get("answer")]
+
+
+def _with_files(ids: Iterable[int], events: Mapping[int, Any]) -> list[int]:
+    return [pk for pk in ids if pk in events and events[pk].has_files]
+
+
+def _fetch_files(deployment: Deployment, turn: Turn, event_ids: Sequence[int]) -> None:
+    for message in Message.objects.filter(deployment=deployment, event__in=event_ids).order_by("id"):
+        files.fetch_all(deployment, message, lease=turn)
+        voice.transcribe_and_post(deployment, message, lease=turn)
+
+
+def _message(
+    event: Any, attached: Sequence[TurnFile], configuration: Configuration, agent: Agent
+) -> TurnMessage:
+    # A history has hundreds of messages and a few speakers, and every running Turn holds one.
+    kind, speaker, participant = map(
+        intern, (event.kind, author_of(event, configuration, agent), event.participant)
+    )
+    return TurnMessage(
+        event.id, cast(Any, kind), speaker, participant, event.text, event.sent_at, tuple(attached)
+    )
+
+
+def author_of(event: Any, configuration: Configuration, reader: Agent) -> str:
+    if event.agent_id == reader.pk:
+        return f"{reader.name} (you)"
+    if event.agent_id:
+        return configuration.agent_names.get(event.agent_id, "")
+    if event.kind == SourceEvent.Kind.REPORT:
+        return f"Assignment {event.assignment_id} ({event.sender_name}) reports {event.report_state}"
+    return speaker_of(event.sender_name, event.participant)
+
+
+def speaker_of(name: str, participant: str) -> str:
+    """Always with the ID, as anyone can take any name."""
+    return " ".join((f"{name} ({participant})" if name else participant or "someone").split())
+
+
+def _exchange(inputs: Mapping[str, Any], said: Mapping[int, TurnMessage], reply: str = "") -> Exchange:
+    return Exchange(
+        messages=tuple(said[pk] for pk in inputs["messages"] if pk in said),
+        context=tuple(said[pk] for pk in inputs["context"] if pk in said),
+        context_header=inputs.get("header", ""),
+        reply=reply,
+    )
+
+
+def _exchanges(past: Any, said: Mapping[int, TurnMessage]) -> Iterator[Exchange]:
+    inputs = past.inputs
+    for aside in past.asides:
+        yield _exchange(inputs, said, aside["said"])
+        inputs = {"messages": [aside.get("answer")], "context": []}
+    if not past.asides or past.text or any(inputs["messages"]):
+        yield _exchange(inputs, said, past.text or _UNFINISHED.get(past.state, ""))
+
+
+def _answers(turn: Turn) -> list[tuple[str, Answer]]:
+    answered = turn.questions.filter(state=Question.State.ANSWERED).order_by("id") if turn.asides else ()
+    return [(question.ask.title, values.load(Answer, question.answer)) for question in answered]

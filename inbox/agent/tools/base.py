@@ -1,0 +1,71 @@
+"""The shape of a built-in tool."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from astrabox.seams.agent_runtime import Answer, Ask, ToolSpec
+from deployments.cache import Configuration
+from deployments.models import Deployment
+from inbox.models import Turn
+
+
+class Asker(Protocol):
+    def __call__(self, *, key: str, question: Ask) -> Awaitable[Answer]: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    configuration: Configuration
+    deployment: Deployment
+    turn: Turn
+
+
+class Builtin(BaseModel):
+    """The fields are the tool's arguments, and the docstring is what the model is told about it."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    name: ClassVar[str]
+
+    @classmethod
+    def offered(cls, scope: Scope) -> bool:
+        return True
+
+    def run(self, scope: Scope) -> Any:
+        """Runs under the Team's lock, in the transaction that records the call."""
+        raise NotImplementedError
+
+
+class InChatOnly(Builtin):
+    """A tool that Assignments do not get."""
+
+    @classmethod
+    def offered(cls, scope: Scope) -> bool:
+        return not scope.turn.session.is_assignment
+
+
+def _spec_of(tool: type[Builtin]) -> ToolSpec:
+    schema = tool.model_json_schema()
+    description = " ".join(schema.pop("description").split())
+    return ToolSpec(tool.name, description, _plain(schema, schema.pop("$defs", {})))
+
+
+spec_of: Callable[[type[Builtin]], ToolSpec] = cache(_spec_of)
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Without references, titles or null branches, which cost tokens and which small servers refuse."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    if "anyOf" in schema:
+        schema = {**schema["anyOf"][0], **schema}
+    plain = {key: value for key, value in schema.items() if key not in ("title", "anyOf", "default")}
+    if "properties" in plain:
+        plain["properties"] = {name: _plain(item, definitions) for name, item in plain["properties"].items()}
+    if "items" in plain:
+        plain["items"] = _plain(plain["items"], definitions)
+    return plain

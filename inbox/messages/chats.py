@@ -1,0 +1,124 @@
+"""Finding the Channel and Conversation that a message belongs to. Writes need the Team's lock."""
+
+import hashlib
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from astrabox.db.statements import compiled
+from astrabox.seams.channel import ChannelRoom, ChannelRoomMove
+from deployments.models import Deployment
+from inbox.models import Alias, Channel, Conversation, Message, Session
+
+_MAX_ALIAS_HOPS = 5
+
+
+@dataclass(frozen=True)
+class Referent:
+    """What a platform ID names: a message that we received, or something that we sent."""
+
+    key: str
+    message: Message | None = None
+    receipt: Alias | None = None
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.message is None and self.receipt is None
+
+    @property
+    def conversation(self) -> Conversation | None:
+        named = self.receipt or self.message
+        return named.conversation if named else None
+
+
+@compiled
+def _alias(deployment: Deployment, key: str) -> QuerySet[Alias]:
+    return Alias.objects.select_related("conversation__channel").filter(deployment=deployment, key=key)
+
+
+@compiled
+def _message(deployment: Deployment, key: str) -> QuerySet[Message]:
+    known = Message.objects.filter(deployment=deployment, dedup_key=key)
+    return known.select_related("conversation__channel")
+
+
+def resolve(deployment: Deployment, key: str) -> Referent:
+    """Follow `key` through its alias links. A key that names nothing gives an empty Referent."""
+    for _ in range(_MAX_ALIAS_HOPS):
+        alias = _alias(deployment, key).first()
+        if alias is None:
+            break
+        if not alias.same_as:
+            return Referent(key, receipt=alias)
+        key = alias.same_as
+    return Referent(key, message=_message(deployment, key).first())
+
+
+def is_receipt(deployment: Deployment, key: str) -> bool:
+    """Whether `key` names something that we sent."""
+    return _alias(deployment, key).first() is not None and resolve(deployment, key).receipt is not None
+
+
+def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
+    """The link is kept even when `existing` is unknown, as its receipt may still be on the way."""
+    taken = Message.objects.filter(deployment=deployment, dedup_key=new, facts_data__isnull=False)
+    if new != existing and (is_receipt(deployment, existing) or not taken.exists()):
+        Alias.objects.get_or_create(deployment=deployment, key=new, defaults={"same_as": existing})
+
+
+@compiled
+def _conversation(deployment: Deployment, key: str, lane: str, channel_key: str) -> QuerySet[Conversation]:
+    known = Conversation.objects.select_related("channel").filter(deployment=deployment, key=key)
+    return known.filter(channel__lane=lane, channel__key=channel_key)
+
+
+def conversation_for(
+    deployment: Deployment, key: str, *, room: ChannelRoom | None, direct: bool, shared_scope: str | None
+) -> Conversation:
+    """Without a room, a Conversation is a Channel by itself."""
+    scope = shared_scope if room and room.kind == "group" else None
+    lane, channel_key = _lane(deployment, room, scope), room.id if room else key
+    conversation = _conversation(deployment, key, lane, channel_key).first()
+    if conversation is None:
+        channel = _channel(deployment, lane, channel_key, direct=direct, shared=bool(scope))
+        conversation = Conversation.objects.create(deployment=deployment, channel=channel, key=key)
+    if room and room.title and conversation.channel.title != room.title[:200]:
+        conversation.channel.title = room.title[:200]
+        conversation.channel.save(update_fields=["title"])
+    return conversation
+
+
+def move_room(deployment: Deployment, move: ChannelRoomMove) -> None:
+    """Carry a room's Conversations and Sessions over to its new ID."""
+    moving = list(deployment.conversations.select_related("channel").filter(channel__key=move.old_id))
+    if not moving:
+        return
+    lane = _lane(deployment, ChannelRoom(move.new_id), move.shared_scope)
+    old, new = (
+        moving[0].channel,
+        _channel(deployment, lane, move.new_id, direct=False, shared=bool(move.shared_scope)),
+    )
+    taken = set(deployment.conversations.filter(channel=new).values_list("key", flat=True))
+    for conversation in moving:
+        key = conversation.key.replace(move.old_id, move.new_id, 1)
+        if key not in taken:
+            Conversation.objects.filter(pk=conversation.pk).update(channel=new, key=key)
+            conversation.messages.update(channel=new)
+    for session in deployment.sessions.filter(channel=old):
+        key = session.key.replace(f"channel:{old.pk}/", f"channel:{new.pk}/")
+        if key == session.key or not deployment.sessions.filter(key=key).exists():
+            Session.objects.filter(pk=session.pk).update(channel=new, key=key)
+
+
+def _channel(deployment: Deployment, lane: str, key: str, *, direct: bool, shared: bool) -> Channel:
+    kind = Channel.Kind.DM if direct else Channel.Kind.GROUP
+    defaults = {"kind": kind, "deployment": None if shared else deployment}
+    return Channel.objects.get_or_create(lane=lane, key=key, defaults=defaults)[0]
+
+
+def _lane(deployment: Deployment, room: ChannelRoom | None, shared_scope: str | None) -> str:
+    if shared_scope:
+        shared = "\n".join((deployment.agent.team_key, deployment.scene, shared_scope))
+        return f"shared:{hashlib.sha256(shared.encode()).hexdigest()[:32]}"
+    # A room and a sender may have the same ID, and must not share a history.
+    return f"{room.kind if room else 'roomless'}:{deployment.pk.hex}"

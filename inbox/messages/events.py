@@ -1,0 +1,150 @@
+"""Storing what was said, admitting it, and taking it back. All of it needs the Team's lock."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.core.files.storage import Storage
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from astrabox.db.statements import compiled, insert
+from deployments.models import Agent, Deployment
+from inbox.messages import chats
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import (
+    Admission,
+    Alias,
+    Attachment,
+    Channel,
+    ChannelPlacement,
+    Conversation,
+    Exposure,
+    Message,
+    SourceEvent,
+    Turn,
+)
+from inbox.privacy import stored_quotes
+from inbox.turns import queue
+
+
+@compiled
+def _placed(channel: Channel, key: str) -> QuerySet[SourceEvent]:
+    return SourceEvent.objects.filter(placement__channel=channel, placement__key=key)
+
+
+def placed_event(channel: Channel, key: str) -> SourceEvent | None:
+    """The event that a teammate's copy, or a receipt, has already stored under this platform ID."""
+    return _placed(channel, key).first()
+
+
+def place(event: SourceEvent, channel: Channel, key: str, *, reply_in: str | None = None) -> None:
+    insert(event)
+    insert(ChannelPlacement(event_id=event.pk, channel_id=channel.pk, key=key, reply_in=reply_in))
+
+
+def new_admission(agent: Agent, event: SourceEvent, message: Message | None = None) -> Admission:
+    """Unsaved, so that a caller who queues it at once writes it only once."""
+    return Admission(agent=agent, event=event, event_created_at=event.created_at, message=message)
+
+
+def record_receipts(
+    deployment: Deployment,
+    conversation: Conversation | None,
+    keys: Iterable[str],
+    *,
+    turn_id: int | None,
+    question_id: int | None,
+) -> None:
+    """Make the IDs of something that we sent quotable."""
+    about = {"deployment": deployment, "conversation": conversation, "turn_id": turn_id}
+    for key in keys:
+        # A stream's message is known from its first words, and may only end in a question.
+        if not insert(Alias(**about, key=key, question_id=question_id), unless_present=True) and question_id:
+            Alias.objects.filter(deployment=deployment, key=key).update(question=question_id)
+
+
+def record_reply(deployment: Deployment, conversation: Conversation, key: str, text: str) -> None:
+    """A delivered reply becomes an event. If the platform's echo of it came first, that is the one."""
+    authored = {"kind": SourceEvent.Kind.AGENT, "agent": deployment.agent, "text": text}
+    echo = placed_event(conversation.channel, key)
+    if echo is None:
+        place(SourceEvent(**authored), conversation.channel, key, reply_in=conversation.key)
+    elif not (echo.wiped_at or echo.agent_id or echo.messages.filter(turn__isnull=False).exists()):
+        SourceEvent.objects.filter(pk=echo.pk).update(**authored)
+        ChannelPlacement.objects.filter(event=echo).update(reply_in=conversation.key)
+
+
+def recall(deployment: Deployment, key: str) -> Message | None:
+    """Take a message back. One that has not arrived yet is refused when it does."""
+    referent = chats.resolve(deployment, key)
+    if referent.receipt:
+        _recall_reply(referent.receipt)
+        return None
+    message = referent.message or Message.objects.create(
+        deployment=deployment, dedup_key=referent.key, **Message.ending(Outcome.REFUSED, Reason.RECALLED)
+    )
+    if message.recalled_at:
+        return message
+    # Teammates who stored the same event lose it too, whether or not the platform tells them.
+    for copy in Message.objects.filter(event=message.event_id) if message.event_id else [message]:
+        _withdraw(copy)
+    if message.event_id:
+        _take_back([message.event_id])
+    return message
+
+
+def _withdraw(message: Message) -> None:
+    if message.reason_code == Reason.QUESTION_ANSWERED:
+        stored_quotes.remove_answer(message)
+    changes: dict[str, Any] = {"recalled_at": timezone.now(), "exposure": Exposure.NONE, "stage": ""}
+    if message.turn_id is None and message.outcome in (Outcome.PENDING, Outcome.CONTEXT):
+        changes |= Message.ending(Outcome.REFUSED, Reason.RECALLED)
+        queue.dequeue(Admission.objects.filter(message=message))
+    message.release(**changes)
+
+
+def _recall_reply(receipt: Alias) -> None:
+    """History holds a Turn's reply whole, so recalling any part of it takes all of it out."""
+    if receipt.turn is None or receipt.conversation is None:
+        return
+    asides = [{**aside, "said": ""} for aside in receipt.turn.asides]
+    Turn.objects.filter(pk=receipt.turn.pk).update(text="", asides=asides)
+    parts = ChannelPlacement.objects.filter(
+        channel=receipt.conversation.channel_id, key__in=receipt.turn.receipts.values("key")
+    )
+    _take_back(list(parts.values_list("event", flat=True)))
+
+
+def _take_back(event_ids: Sequence[int]) -> None:
+    for event in SourceEvent.objects.filter(pk__in=event_ids).only("created_at"):
+        stored_quotes.remove_from_pages(event)
+    wipe(event_ids)
+
+
+def wipe(event_ids: Sequence[int]) -> None:
+    """Remove the events' text and files. The rows stay, so nothing is mistaken for new."""
+    SourceEvent.objects.filter(pk__in=event_ids).update(
+        text="", transcript="", has_files=False, wiped_at=timezone.now()
+    )
+    drop_files(Attachment.objects.filter(message__event__in=event_ids))
+
+
+def drop_files(attachments: Iterable[Attachment]) -> None:
+    for attachment in attachments:
+        if name := attachment.file.name:
+            _delete_on_commit(attachment.file.storage, name)
+        attachment.delete()
+
+
+def _delete_on_commit(storage: Storage, name: str) -> None:
+    # Not a `partial`: Django logs a failing hook by its name, and raises if it has none.
+    transaction.on_commit(lambda: storage.delete(name), robust=True)
+
+
+def forget_text(message: Message) -> None:
+    """Drop the text of a message that turned out to be refused, unless a teammate heard it too."""
+    drop_files(message.attachments.all())
+    event_id = message.event_id
+    message.write(event=None)
+    SourceEvent.objects.filter(pk=event_id, messages=None, admissions=None, agent=None).delete()  # type: ignore[misc]

@@ -1,0 +1,1 @@
+"""Finding and removing people's text, wherever it is stored."""

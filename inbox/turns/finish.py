@@ -1,0 +1,211 @@
+"""Every way in which a Turn ends or pauses. All of it needs the Team's lock.
+
+Each begins with a fenced write, so a worker that has lost its lease changes nothing.
+"""
+
+import dataclasses
+import logging
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from astrabox.common.payloads import storable
+from astrabox.db.statements import compiled
+from astrabox.seams.agent_runtime import Ask
+from astrabox.work.leases import after, backoff
+from deployments.models import Agent, Deployment
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import (
+    Admission,
+    Assignment,
+    Conversation,
+    Message,
+    OutputEvent,
+    Question,
+    ReportState,
+    Session,
+    Turn,
+)
+from inbox.turns import assignments, output, questions, queue
+from inbox.turns.start import turns_allowed, unfinished_turns
+
+logger = logging.getLogger(__name__)
+
+FAILURE_NOTICE = "Sorry, I could not finish that. An administrator can see what went wrong and retry it."
+
+_LONGEST_BACKOFF_SECONDS = 60
+_LONGEST_RETRY_AFTER_SECONDS = 600
+
+
+@compiled
+def _admissions(turn: Turn) -> QuerySet[Admission]:
+    return Admission.objects.filter(turn=turn)
+
+
+@compiled
+def _pending_messages(turn: Turn) -> QuerySet[Message]:
+    return Message.objects.filter(turn=turn, outcome=Outcome.PENDING)
+
+
+@compiled
+def _due_sessions(agent: Agent, now: datetime) -> QuerySet[Admission, tuple[int, UUID]]:
+    due = Admission.objects.filter(due_at__lte=now, session__deployment__agent=agent).order_by("due_at")
+    return due.values_list("session", "session__deployment")[:500]
+
+
+def settle(deployment: Deployment, turn: Turn, text: str, **changes: Any) -> None:
+    """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
+    text = output.within_limit(storable(text).strip())
+    _finish(deployment, turn, Turn.State.SETTLED, text=text, error="", **changes)
+    _admissions(turn).update(handled_at=turn.finished_at)
+    if text or turn.asides:
+        _conclude_messages(turn, outcome=Outcome.ANSWERED)
+    else:
+        _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.AGENT_SILENT))
+    if (
+        text
+        and turn.message
+        and turn.conversation
+        and turn.conversation.answered_revision < turn.message.revision
+    ):
+        Conversation.objects.filter(pk=turn.conversation.pk).update(answered_revision=turn.message.revision)
+    output.append(deployment, turn, OutputEvent.Type.SETTLED, text)
+    if turn.session.is_assignment:
+        assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
+    _make_way(deployment.agent, turn)
+
+
+def fail(
+    deployment: Deployment,
+    turn: Turn,
+    error: str,
+    *,
+    retry: bool = True,
+    wait: float | None = None,
+    **changes: Any,
+) -> None:
+    """Try again later if that is safe; otherwise leave the Turn's items in need of repair."""
+    if retry and turn.retryable and turn.attempts < settings.TURN_ATTEMPTS:
+        asked = min(wait or 0, _LONGEST_RETRY_AFTER_SECONDS)
+        due_at = after(max(asked, backoff(turn.attempts, _LONGEST_BACKOFF_SECONDS)))
+        turn.release(due_at, state=Turn.State.READY, error=error, **changes)
+        output.drop_progress(turn)
+        logger.warning("Turn %s failed and will be retried: %s", turn.pk, error)
+        queue.nudge_turn(turn.pk, due_at)
+        return
+    _finish(deployment, turn, Turn.State.FAILED, error=error, **changes)
+    logger.error("Turn %s failed: %s", turn.pk, error)
+    _admissions(turn).update(
+        **{"handled_at" if turn.session.is_assignment else "failed_at": turn.finished_at}
+    )
+    notice = "" if _nobody_asked(turn) or _ignored_all_it_ran(turn) else FAILURE_NOTICE
+    _conclude_messages(turn, **Message.ending(Outcome.FAILED, Reason.TURN_FAILED, error))
+    output.append(deployment, turn, OutputEvent.Type.FAILED, notice)
+    if turn.session.is_assignment:
+        assignments.report_end_of_turn(
+            deployment, turn.session, ReportState.FAILED, "It ended with an error."
+        )
+    _make_way(deployment.agent, turn)
+
+
+def _nobody_asked(turn: Turn) -> bool:
+    """It ran overheard messages and has said nothing. After a question or a report, somebody is waiting."""
+    return turn.message is not None and turn.terms.may_stay_silent and not turn.asides
+
+
+def _ignored_all_it_ran(turn: Turn) -> bool:
+    """Ignored items stay ignored, so nobody is owed a reply and a retry would run nothing."""
+    ignored = set(turn.admissions.filter(ignored_at__isnull=False).values_list("event", flat=True))
+    return ignored.issuperset(turn.inputs["messages"]) and _pending_messages(turn).first() is None
+
+
+def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: str, **changes: Any) -> None:
+    """Deliver the reply so far with a question, and wait for the answer without a worker."""
+    questions.close(deployment, turn, Question.State.WITHDRAWN)
+    opened = questions.open_question(deployment, turn, key, question)
+    interaction = questions.interaction_of(opened)
+    # An approval is good for the call that it shows, so it is shown whole.
+    asked = (
+        interaction.text
+        if question.presentation == "tool_approval"
+        else output.within_limit(interaction.text)
+    )
+    text = storable("\n\n".join(filter(None, [output.within_limit(said.strip()), asked])))
+    turn.release(opened.expires_at, state=Turn.State.ASKING, asides=[*turn.asides, {"said": text}], **changes)
+    output.drop_progress(turn)
+    shown = dataclasses.asdict(interaction)
+    output.append(deployment, turn, OutputEvent.Type.QUESTION, text, question_id=opened.pk, interaction=shown)
+    _make_way(deployment.agent, turn)
+
+
+def defer(deployment: Deployment, turn: Turn, **changes: Any) -> None:
+    """Wait, without a worker, for the runtime to post the outcome."""
+    turn.release(after(settings.DEFERRED_TURN_SECONDS), state=Turn.State.DEFERRED, **changes)
+    _make_way(deployment.agent, turn)
+
+
+def abandon_question(deployment: Deployment, turn: Turn, state: Question.State) -> None:
+    """End a Turn whose question will get no answer. Nothing that needed approval runs."""
+    questions.close(deployment, turn, state)
+    turn.state = Turn.State.READY
+    settle(deployment, turn, "")
+
+
+def drop_recalled(deployment: Deployment, turn: Turn) -> None:
+    """End in silence a Turn whose messages were taken back while it waited to run again."""
+    _conclude_messages(turn, **Message.ending(Outcome.REFUSED, Reason.RECALLED))
+    settle(deployment, turn, "")
+
+
+def stop(deployment: Deployment, session: Session) -> bool:
+    """Cancel the Session's Turn and the messages queued behind it. False if there was nothing to stop."""
+    behind = session.queue.filter(due_at__isnull=False)
+    if not session.is_assignment:
+        behind = behind.filter(message__isnull=False)
+    Message.objects.filter(admission__in=behind).update(**Message.ending(Outcome.SILENT, Reason.STOPPED))
+    dropped = behind.update(session=None, due_at=None, handled_at=timezone.now())
+    turn = session.turns.filter(due_at__isnull=False).first()
+    if turn is None:
+        return bool(dropped)
+    _finish(deployment, turn, Turn.State.STOPPED)
+    _admissions(turn).update(handled_at=turn.finished_at)
+    _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.STOPPED))
+    output.append(deployment, turn, OutputEvent.Type.STOPPED)
+    _make_way(deployment.agent, turn)
+    return True
+
+
+def cancel_assignment(deployment: Deployment, assignment: Assignment) -> None:
+    stop(deployment, assignment.session)
+    assignments.set_state(assignment, Assignment.State.CANCELLED)
+
+
+def _finish(deployment: Deployment, turn: Turn, state: Turn.State, **changes: Any) -> None:
+    questions.close(deployment, turn, Question.State.WITHDRAWN)
+    turn.release(state=state, finished_at=timezone.now(), saved=None, **changes)
+    output.drop_progress(turn)
+
+
+def _conclude_messages(turn: Turn, **ending: Any) -> None:
+    _pending_messages(turn).update(**ending)
+
+
+def _make_way(agent: Agent, turn: Turn) -> None:
+    """Nudge what was waiting for this Turn: its own Session, and another if the Agent was at its limit."""
+    waiting = dict(_due_sessions(agent, timezone.now()).all())
+    if turn.session_id in waiting and turn.due_at is None:
+        queue.nudge_session(turn.session_id)
+    waiting.pop(turn.session_id, None)
+    if not waiting:
+        return
+    busy = unfinished_turns(agent)
+    idle = [session_id for session_id in waiting if session_id not in busy]
+    if idle and sum(busy.values()) >= turns_allowed(agent) - 1:
+        # Another Deployment goes first, so that a busy one cannot starve it.
+        queue.nudge_session(
+            min(idle, key=lambda session_id: waiting[session_id] == turn.session.deployment_id)
+        )

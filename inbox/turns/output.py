@@ -1,0 +1,65 @@
+"""A Session's output log, which the API, the console and every Subscription read."""
+
+import re
+from typing import Any
+
+from astrabox.common import limits
+from astrabox.common.payloads import storable
+from astrabox.db.statements import insert
+from deployments.models import Deployment
+from inbox.models import Message, OutputEvent, Turn
+from inbox.signals import notice_posted, output_appended
+
+_TOO_LONG = f"(Cut short: a reply may have at most {limits.REPLY_CHARS:,} characters.)"
+_FENCE = re.compile(r"^[ \t]*(`{3,}+(?!.*`)|~{3,})", re.MULTILINE)
+
+
+def within_limit(text: str) -> str:
+    """A reply of any runtime, cut and marked if it is too long to post."""
+    if len(text) <= limits.REPLY_CHARS:
+        return text
+    room_for_the_mark = 2 * len(_TOO_LONG)
+    return marked_as_cut(text[: limits.REPLY_CHARS - room_for_the_mark], _TOO_LONG)
+
+
+def marked_as_cut(text: str, mark: str) -> str:
+    """Add the mark as a paragraph, after closing a code block that the cut left open."""
+    opened = ""
+    for fence in _FENCE.findall(text):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened):
+            opened = ""
+    closed = f"{text.rstrip()}\n{opened[:10]}".rstrip()
+    return f"{closed}\n\n{mark}"
+
+
+def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str = "", **data: Any) -> None:
+    event = OutputEvent(
+        session_id=turn.session_id,
+        turn=turn,
+        response_id=turn.response_id,
+        type=kind,
+        text=storable(text),
+        data=storable(data) or None,
+    )
+    insert(event)
+    output_appended.send(OutputEvent, deployment=deployment, turn=turn, event=event)
+
+
+def show_progress(deployment: Deployment, turn: Turn, text: str) -> None:
+    """The log keeps only the latest partial reply."""
+    drop_progress(turn)
+    turn.write(has_progress=True)
+    append(deployment, turn, OutputEvent.Type.PROGRESS, within_limit(text))
+
+
+def drop_progress(turn: Turn) -> None:
+    if turn.has_progress:
+        turn.output.filter(type=OutputEvent.Type.PROGRESS).delete()
+
+
+def post_notice(
+    deployment: Deployment, message: Message, text: str, *, private: bool = False, kind: str = "notice"
+) -> None:
+    notice_posted.send(Message, deployment=deployment, message=message, text=text, private=private, kind=kind)

@@ -1,0 +1,85 @@
+"""Putting Admissions in line for a Session's next Turn. Writes need the Team's lock."""
+
+import hashlib
+from datetime import datetime
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from astrabox.db.statements import compiled, save
+from astrabox.seams.channel import ChannelThread
+from astrabox.work import runner
+from deployments.models import Deployment
+from inbox.models import Admission, Conversation, Session
+
+UNSEEN = {"turn": None, "handled_at": None, "failed_at": None, "ignored_at": None, "ignored_by": None}
+
+
+def session_key(
+    conversation: Conversation, account: User | None, *, scope: str | None, thread: ChannelThread | None
+) -> str:
+    """Which Session serves a message. `scope` only decides for a thread that has none yet."""
+    suffix = f"/{account.pk if account else ''}"
+    of_channel = f"channel:{conversation.channel_id}{suffix}"
+    if conversation.key != conversation.channel.key:
+        own, by_default = f"conversation:{conversation.pk}{suffix}", True
+    elif thread:
+        root = hashlib.sha256(str(thread.message_id).encode()).hexdigest()[:20]
+        own, by_default = (
+            f"thread:{conversation.pk}:{root}{suffix}",
+            thread.kind == "topic" or thread.channel_post,
+        )
+    else:
+        return of_channel
+    if scope == "thread" or (scope is None and by_default):
+        return own
+    return (
+        own if Session.objects.filter(deployment=conversation.deployment_id, key=own).exists() else of_channel
+    )
+
+
+@compiled
+def _session(deployment: Deployment, key: str) -> QuerySet[Session]:
+    return Session.objects.filter(deployment=deployment, key=key)
+
+
+def session_for(
+    deployment: Deployment, key: str, conversation: Conversation, account: User | None
+) -> Session:
+    return _session(deployment, key).first() or Session.objects.create(
+        deployment=deployment,
+        key=key,
+        channel=conversation.channel,
+        conversation=conversation,
+        account=account,
+    )
+
+
+def enqueue(admission: Admission, session: Session, due_at: datetime | None) -> None:
+    """Queue it, even if an earlier Turn has seen it as context. Without `due_at` it wakes nobody."""
+    for name, value in {**UNSEEN, "session": session, "due_at": due_at}.items():
+        setattr(admission, name, value)
+    save(admission)
+    if due_at:
+        nudge_session(session.pk, due_at)
+
+
+def queued(session: Session, conversation: Conversation) -> QuerySet[Admission]:
+    return Admission.objects.filter(session=session, message__conversation=conversation)
+
+
+def dequeue(admissions: QuerySet[Admission]) -> None:
+    admissions.update(session=None, due_at=None)
+
+
+def nudge_session(session_id: int, at: datetime | None = None) -> None:
+    runner.kinds["session"].nudge(session_id, at)
+
+
+def nudge_turn(turn_id: int, at: datetime | None = None) -> None:
+    runner.kinds["turn"].nudge(turn_id, at)
+
+
+def nudge_transcript(message_id: int) -> None:
+    runner.kinds["transcript"].nudge(message_id, timezone.now())

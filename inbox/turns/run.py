@@ -1,0 +1,149 @@
+"""Running a leased Turn through its Agent's runtime."""
+
+import logging
+from uuid import UUID
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
+
+from astrabox import plugins
+from astrabox.common.logs import log_context
+from astrabox.common.redaction import describe_error
+from astrabox.db.statements import compiled
+from astrabox.seams.agent_runtime import RuntimeFailure
+from astrabox.work import runner
+from astrabox.work.leases import LeaseLost
+from deployments import cache
+from deployments.cache import Configuration
+from deployments.models import Deployment
+from inbox.agent.host import Host, Suspension
+from inbox.agent.request import build_request
+from inbox.locks import team_lock
+from inbox.models import Question, Session, SourceEvent, Turn
+from inbox.turns import finish, output, usage
+from inbox.turns.guard import require_active_account
+from inbox.turns.start import start_turn, unfinished_turns
+
+logger = logging.getLogger(__name__)
+
+
+@compiled
+def _deployment_of(session_id: int) -> QuerySet[Session, UUID]:
+    return Session.objects.filter(pk=session_id).values_list("deployment", flat=True)
+
+
+@compiled
+def _session(session_id: int) -> QuerySet[Session]:
+    return Session.objects.select_related("account").filter(pk=session_id)
+
+
+def advance_session(session_id: int) -> None:
+    """Start and run the Session's next Turn, if one is due."""
+    current = cache.current()
+    deployment_id = _deployment_of(session_id).first()
+    deployment = current.deployment(deployment_id) if deployment_id else None
+    if deployment is None or not deployment.enabled:
+        return
+    with team_lock(deployment.agent):
+        session = _session(session_id).first()
+        turn = start_turn(current, deployment, session) if session else None
+    if turn:
+        _run(current, deployment, turn)
+
+
+def advance_turn(turn_id: int) -> None:
+    """Deal with a Turn that has fallen due: retry it, resume it, or end its wait."""
+    current = cache.current()
+    deployment_id = Turn.objects.filter(pk=turn_id).values_list("session__deployment", flat=True).first()
+    deployment = current.deployment(deployment_id) if deployment_id else None
+    if deployment is None:
+        return
+    with team_lock(deployment.agent):
+        turn = Turn.objects.select_related("session__account", "conversation", "message").get(pk=turn_id)
+        claimed = turn.is_due and _claim_or_end(deployment, turn)
+    if claimed:
+        _run(current, deployment, turn)
+
+
+def _claim_or_end(deployment: Deployment, turn: Turn) -> bool:
+    if turn.state == Turn.State.ASKING:
+        finish.abandon_question(deployment, turn, Question.State.EXPIRED)
+    elif turn.state == Turn.State.DEFERRED:
+        finish.fail(
+            deployment, turn, "The runtime accepted the Turn and posted no result in time.", retry=False
+        )
+    elif turn.leased:
+        # Claiming first settles a race with a holder that is only slow, and has just renewed.
+        turn.claim(attempts=turn.attempts)
+        finish.fail(deployment, turn, "The worker stopped in the middle of the Turn.")
+    elif _nothing_left_to_answer(turn):
+        finish.drop_recalled(deployment, turn)
+    elif (
+        deployment.enabled
+        and sum(unfinished_turns(deployment.agent).values()) < deployment.agent.max_concurrent_turns
+    ):
+        turn.claim(state=Turn.State.RUNNING)
+        output.drop_progress(turn)
+        return True
+    return False
+
+
+def _nothing_left_to_answer(turn: Turn) -> bool:
+    """All its messages were recalled. An answer to its question would still be owed a reply."""
+    kept = SourceEvent.objects.filter(pk__in=turn.inputs["messages"], wiped_at=None)
+    return turn.message is not None and not turn.asides and not kept.exists()
+
+
+def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
+    with log_context(deployment=deployment.pk, message=turn.message_id, turn=turn.pk):
+        host = Host(current, deployment, turn)
+        result: str | Suspension | Exception
+        try:
+            result = _call_runtime(current, deployment, turn, host)
+        except LeaseLost:
+            with team_lock(deployment.agent):
+                usage.record(deployment.agent, host.used)
+                # A Turn that was stopped or taken over has still paid for its calls so far.
+                if latest := Turn.objects.filter(pk=turn.pk).first():
+                    Turn.objects.filter(pk=turn.pk).update(**usage.added_to_turn(latest, host.used))
+            raise
+        except Exception as error:
+            if not isinstance(error, RuntimeFailure | TimeoutError | OperationalError | InterfaceError):
+                logger.exception("The runtime raised.")
+            result = error
+        runner.finishing()
+        with team_lock(deployment.agent):
+            usage.record(deployment.agent, host.used)
+            host.catch_up()
+            _record(deployment, turn, host, result)
+
+
+def _call_runtime(current: Configuration, deployment: Deployment, turn: Turn, host: Host) -> str | Suspension:
+    require_active_account(turn.session)
+    runtime = plugins.runtimes.installed.get(deployment.agent.runtime)
+    if runtime is None:
+        raise RuntimeFailure(f"The runtime {deployment.agent.runtime!r} is not installed.", retry=False)
+    request = build_request(current, deployment, turn)
+    running = host.run(runtime, request)
+    return turn.wait_for(
+        running, timeout=settings.TURN_TIMEOUT_SECONDS, tick=host.tick, every=host.TICK_SECONDS
+    )
+
+
+def _record(deployment: Deployment, turn: Turn, host: Host, result: str | Suspension | Exception) -> None:
+    spent = usage.added_to_turn(turn, host.used)
+    match result:
+        case str():
+            finish.settle(deployment, turn, result, **spent)
+        case Suspension(question=None):
+            finish.defer(deployment, turn, saved=host.state, **spent)
+        case Suspension(key=key, question=question) if question:
+            turn.check_held()
+            finish.ask(deployment, turn, key, question, said=host.text, saved=host.state, **spent)
+        case RuntimeFailure():
+            finish.fail(
+                deployment, turn, describe_error(result), retry=result.retry, wait=result.retry_after, **spent
+            )
+        case Exception():
+            finish.fail(deployment, turn, describe_error(result), **spent)

@@ -1,0 +1,248 @@
+"""Starting a Session's next Turn from its queue. All of it needs the Team's lock."""
+
+import dataclasses
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import takewhile
+
+from django.conf import settings
+from django.db.models import F, QuerySet
+from django.db.models.lookups import In
+from django.utils import timezone
+
+from astrabox.common import values
+from astrabox.db.statements import compiled, insert
+from astrabox.work import runner
+from astrabox.work.leases import after
+from deployments.cache import Configuration
+from deployments.models import Agent, Deployment
+from inbox.agent import feature_contexts
+from inbox.agent.context import ContextBlock, context_block
+from inbox.messages.facts import Terms
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import (
+    Admission,
+    InboxState,
+    Message,
+    OutputEvent,
+    ReportState,
+    Session,
+    SourceEvent,
+    Turn,
+)
+from inbox.models.admissions import IN_STATE
+from inbox.turns import assignments, budget_notice, output, queue, usage
+
+_QUEUE_WINDOW = 500
+_MESSAGES_PER_TURN = 100
+_BURST_WINDOW = 30
+_TURNS_PER_FREE_SLOT = 4
+
+
+@compiled
+def _unfinished(agent: Agent) -> QuerySet[Turn, tuple[int, bool]]:
+    return Turn.objects.filter(agent=agent, due_at__isnull=False).values_list("session", "leased")
+
+
+@compiled
+def _queued(session: Session) -> QuerySet[Admission]:
+    waiting = Admission.objects.filter(session=session).select_related(
+        "message__conversation__channel", "event"
+    )
+    return waiting.order_by("id")[:_QUEUE_WINDOW]
+
+
+@compiled
+def _with_ids(model: type[Admission | Message], ids: list[int]) -> QuerySet[Admission | Message]:
+    return model.objects.filter(pk__in=ids)
+
+
+@compiled
+def _unseen(message_ids: list[int]) -> QuerySet[Admission]:
+    return Admission.objects.filter(IN_STATE[InboxState.PENDING], In(F("message"), message_ids), session=None)
+
+
+def unfinished_turns(agent: Agent) -> dict[int, bool]:
+    """For each of the Agent's busy Sessions, whether its Turn is running rather than waiting."""
+    return dict(_unfinished(agent).all())
+
+
+def turns_allowed(agent: Agent) -> int:
+    """Its own limit, or fewer as this worker fills up, so that busy Agents leave room for the others."""
+    sessions = runner.kinds["session"]
+    free = sessions.slots - sessions.running + 1  # The caller's own slot counts as free.
+    return min(agent.max_concurrent_turns, _TURNS_PER_FREE_SLOT * free)
+
+
+def start_turn(configuration: Configuration, deployment: Deployment, session: Session) -> Turn | None:
+    """The new Turn, already leased; None when nothing is due, or the Session or the Agent is busy."""
+    busy = unfinished_turns(deployment.agent)
+    if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
+        return None
+    batch = _next_batch(_still_wanted(deployment, session, _queued(session).all()))
+    if not batch:
+        return None
+    batch = sorted([*batch, *_rest_of_burst(batch)], key=lambda admission: admission.pk)
+    messages = [admission.message for admission in batch if admission.message]
+    terms = _terms(session, messages)
+    block = (
+        context_block(configuration, deployment, session, messages, terms.context)
+        if messages
+        else ContextBlock()
+    )
+    turn = Turn(
+        session=session,
+        agent=deployment.agent,
+        conversation=messages[-1].conversation if messages else None,
+        message=_replied_to(messages),
+        terms_data=values.dump(terms),
+        contexts=feature_contexts.attach(configuration, session, terms, batch),
+        inputs={
+            "messages": [admission.event_id for admission in batch],
+            "context": block.events,
+            "header": block.header,
+        },
+        seen_message=block.seen_message,
+        seen_reply=block.seen_reply,
+        retryable=all(admission.event.kind != SourceEvent.Kind.REPORT for admission in batch),
+        due_at=after(settings.LEASE_SECONDS),
+        leased=True,
+        attempts=1,
+    )
+    insert(turn)
+    _consume(turn, batch, block)
+    output.append(deployment, turn, OutputEvent.Type.TURN_STARTED)
+    return turn
+
+
+def _replied_to(messages: Sequence[Message]) -> Message | None:
+    """The latest that has a route for the reply, or else the latest."""
+    routed = [message for message in messages if message.reply_context is not None]
+    return (routed or messages)[-1] if messages else None
+
+
+def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admission]) -> list[Admission]:
+    """Turn into context whatever should no longer run, and return the rest."""
+    obstacle = Reason.AGENT_ARCHIVED if deployment.agent.archived else None
+    if obstacle is None and waiting:
+        obstacle = usage.budget_spent(deployment.agent)
+    wanted = []
+    for admission in waiting:
+        if reason := obstacle or (
+            Reason.STALE if admission.message and _is_stale(admission.message) else None
+        ):
+            _set_aside(deployment, admission, reason)
+        else:
+            wanted.append(admission)
+    if obstacle and waiting and session.is_assignment:
+        queue.dequeue(session.queue.all())
+        assignments.report_end_of_turn(deployment, session, ReportState.FAILED, obstacle.label)
+    return wanted
+
+
+def _is_stale(message: Message) -> bool:
+    since = message.decided_at if message.reason_code == Reason.OPERATOR else message.received_at
+    return since is not None and since < after(-settings.MESSAGE_STALE_SECONDS)
+
+
+def _set_aside(deployment: Deployment, admission: Admission, reason: Reason) -> None:
+    row = Admission.objects.filter(pk=admission.pk)
+    if admission.message:
+        queue.dequeue(row)
+        admission.message.write(**Message.ending(Outcome.CONTEXT, reason))
+        budget_notice.tell_once(deployment, admission.message)
+    elif reason in budget_notice.NOTICES and admission.due_at:
+        # A report has no sender to ask again, so it is tried again tomorrow.
+        row.update(
+            due_at=(timezone.now() + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
+        )
+    else:
+        row.update(due_at=None)
+
+
+def _next_batch(waiting: list[Admission]) -> list[Admission]:
+    """One Conversation's messages with the same terms, or the reports and wakes. Progress rides along."""
+    now = timezone.now()
+    first_due = next(
+        (admission for admission in waiting if admission.due_at and admission.due_at <= now), None
+    )
+    if first_due is None:
+        return []
+    if first_due.message is None:
+        return [admission for admission in waiting if admission.message is None][:_MESSAGES_PER_TURN]
+    conversation_id = first_due.message.conversation_id
+    line = [
+        (each, each.message.terms)
+        for each in waiting
+        if each.message and each.message.conversation_id == conversation_id
+    ]
+    alike = [each for each, _ in takewhile(lambda pair: pair[1].shares_turn_with(line[0][1]), line)]
+    return [*alike[:_MESSAGES_PER_TURN], *(admission for admission in waiting if admission.due_at is None)]
+
+
+def _rest_of_burst(batch: Sequence[Admission]) -> list[Admission]:
+    """The other photos of an album, or the tail of a long paste, which address nobody by themselves."""
+    found: dict[int, Admission] = {}
+    for lead in (admission.message for admission in batch if admission.message):
+        facts = lead.facts
+        if not (facts.album_id or facts.hold_seconds):
+            continue
+        nearby = Message.objects.filter(
+            conversation=lead.conversation_id, participant=lead.participant
+        ).order_by("-id")
+        for other in nearby.select_related("admission__event", "conversation__channel")[:_BURST_WINDOW]:
+            follows = (
+                timedelta() <= other.received_at - lead.received_at <= timedelta(seconds=facts.hold_seconds)
+            )
+            together = other.facts.album_id == facts.album_id if facts.album_id else follows
+            if (
+                together
+                and other.reason_code in _JOINABLE
+                and hasattr(other, "admission")
+                and not other.recalled_at
+            ):
+                other.release(
+                    stage="", terms_data=lead.terms_data, **Message.ending(Outcome.PENDING, Reason.BURST)
+                )
+                found[other.pk] = other.admission
+    return list(found.values())
+
+
+_JOINABLE = {
+    Reason.NOT_ADDRESSED,
+    Reason.NOT_PARTICIPATED,
+    Reason.POLICY_SILENT,
+    Reason.SCREENED_OUT,
+    Reason.JUDGE_DECLINED,
+    Reason.JUDGING,
+}
+
+
+def _terms(session: Session, messages: Sequence[Message]) -> Terms:
+    if messages:
+        each = [message.terms for message in messages]
+        attach = tuple(link for terms in each for link in terms.attach)
+        return dataclasses.replace(
+            each[-1],
+            attach=attach,
+            unprompted=all(terms.unprompted for terms in each),
+            volunteered=all(terms.may_stay_silent for terms in each)
+            and any(terms.volunteered for terms in each),
+        )
+    if session.is_assignment:
+        return values.load(Terms, session.assignment.terms_data)
+    # Nobody's message chose a role, so the Turn may do what the Session's last one could.
+    last = session.turns.order_by("-id").first()
+    before = last.terms if last else Terms()
+    return dataclasses.replace(
+        before, steer="", tool_context={}, attach=(), unprompted=True, volunteered=False
+    )
+
+
+def _consume(turn: Turn, batch: Sequence[Admission], block: ContextBlock) -> None:
+    taken = {"turn": turn, "session": None, "due_at": None, "observed_at": turn.created_at}
+    _with_ids(Admission, [admission.pk for admission in batch]).update(**queue.UNSEEN | taken)
+    if message_ids := [admission.message_id for admission in batch if admission.message_id]:
+        _with_ids(Message, message_ids).update(turn=turn)
+    if block.messages:
+        _unseen(block.messages).update(**taken)

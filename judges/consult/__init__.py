@@ -1,0 +1,1 @@
+"""Asking what a decision has to wait for: a chat policy, the platform or the judge."""

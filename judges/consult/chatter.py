@@ -1,0 +1,72 @@
+"""A free screen that declines plain chatter before the judge is paid. docs/backtest.md has its figures.
+
+It declines by the shape of the talk, which is alike in most languages. Its list of English words
+only lets more through.
+"""
+
+import re
+from collections.abc import Sequence
+
+from judges.decision.case import Case, Said
+
+_SHORTEST_QUESTION = 2
+_FEW_WORDS = 4
+_MANY_WORDS = 20
+_STILL_TALKING = 10
+"""For how many of the chat's messages a sender counts as being in the same talk."""
+
+# These scripts put no spaces between words, so each character counts as one.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+(?:['\u2019.-]\w+)*")
+_OPENING = re.compile(r"\s*([^\s,:]+)\s*([,:])?")
+_LINK = re.compile(r"\w+://\S+")
+_HANDLE = re.compile(r"\s*<?@(?!(?:here|channel|everyone|room|all)\b)\w")
+_QUESTION_MARK = re.compile("[?\u00bf\u061f\uff1f]")
+_ASKS = re.compile(
+    r"\b(?:how (?:do|to|can|i)|help|any ?(?:one|body)|some ?(?:one|body)|is there|please|i need|looking for"
+    r"|trying to|trouble|problem|question|can['\u2019]?t|cannot|broken|down|fail(?:s|ed|ing))\b",
+    re.IGNORECASE,
+)
+
+
+def why_chatter(case: Case) -> str | None:
+    """A sentence on why the message is plainly not for the Agent; None leaves it to the judge."""
+    recent = case.world.recent()
+    if case.facts.media or _in_talk_with_agent(case, recent):
+        return None
+    text = _LINK.sub("link", case.text)
+    words = len(_WORD.findall(text))
+    if _HANDLE.match(text) or _calls(text, _others(recent, case.participant)):
+        return "It speaks to somebody else."
+    if _ASKS.search(text) or words >= _MANY_WORDS:
+        return None
+    if _QUESTION_MARK.search(text) and words >= _SHORTEST_QUESTION:
+        return None
+    if words < _FEW_WORDS:
+        return "It is too short to ask for anything."
+    if any(said.participant == case.participant for said in recent):
+        return "It carries on from the sender's earlier messages, and asks for nothing."
+    return None
+
+
+def _in_talk_with_agent(case: Case, recent: Sequence[Said]) -> bool:
+    """Even "yes" may then be meant for the Agent."""
+    if case.world.topic != case.facts.chat and case.world.participated(case.revision):
+        return True
+    if case.deployment.agent.name.casefold() in case.text.casefold():
+        return True
+    return any(said.to_agent and said.participant == case.participant for said in recent[-_STILL_TALKING:])
+
+
+def _others(recent: Sequence[Said], sender: str) -> set[str]:
+    """What the other people here may be called: their ID, or the first word of their name."""
+    others = [said for said in recent if said.participant != sender]
+    called = (name for said in others for name in (said.participant, *said.name.split()[:1]))
+    return {name.casefold() for name in called if len(name) > 2}
+
+
+def _calls(text: str, names: set[str]) -> bool:
+    """Whether it opens with one of the names. "Will it build?" does not call Will."""
+    opening = _OPENING.match(text.casefold())
+    if opening is None or opening[1] not in names:
+        return False
+    return bool(opening[2]) or not (_QUESTION_MARK.search(text) or _ASKS.search(text))

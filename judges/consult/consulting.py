@@ -1,0 +1,118 @@
+"""Getting the answer to a Need, from a plugin, a model or the platform. Nothing here writes."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from django.conf import settings
+
+from astrabox import plugins
+from astrabox.common.payloads import storable
+from astrabox.common.redaction import ExplainedError, redact
+from astrabox.seams.channel_response import (
+    ChannelContextMessage,
+    ChannelResponseContext,
+    ChannelResponseDecision,
+    ChannelResponseJudge,
+)
+from astrabox.work import aio
+from deployments.cache import Configuration
+from inbox.turns.usage import Usage
+from judges.consult import policy_calls
+from judges.consult.response_judge import active_judge
+from judges.decision.case import Case, Decision, Findings, Need
+from judges.decision.decide import decide
+from judges.rules.frame import tier_of
+
+_REASON_CHARS = 500
+
+
+def consult(
+    configuration: Configuration,
+    case: Case,
+    decision: Decision,
+    used: Usage,
+    wait: Callable[..., Any] = aio.run,
+) -> Findings:
+    """The case's findings, with the answer to `decision.need` added.
+
+    The judge's calls are counted into `used`, even if this raises. `wait` may be a lease's `wait_for`.
+    """
+    assert decision.need is not None
+    timeout = (
+        settings.JUDGE_TIMEOUT_SECONDS if decision.need == Need.JUDGE else settings.PLUGIN_TIMEOUT_SECONDS
+    )
+    try:
+        found = wait(_asking(configuration, case, decision, used), timeout=timeout)
+    except TimeoutError:
+        raise ExplainedError(f"No answer came within {timeout:g} s.") from None
+    return dataclasses.replace(case.findings, asked=(*case.findings.asked, decision.need), **found)
+
+
+def decide_fully(
+    configuration: Configuration, case: Case, used: Usage, *, short_of: Need | None = None
+) -> tuple[Decision, Findings]:
+    """A decision that waits for nothing but `short_of`. For dry runs: a failure is raised, not retried."""
+    while (decision := decide(case)).need not in (None, short_of):
+        case = dataclasses.replace(case, findings=consult(configuration, case, decision, used))
+    return decision, case.findings
+
+
+def _asking(
+    configuration: Configuration, case: Case, decision: Decision, used: Usage
+) -> Awaitable[dict[str, Any]]:
+    """Reads the database here, in the caller's thread, and leaves only the waiting for the loop."""
+    rule = decision.rule
+    tier = decision.tier or tier_of(case.frame, rule, case.participant, case.findings.member_status)
+    match decision.need:
+        case Need.CHAT:
+            return policy_calls.ask_chat(case, policy_calls.chat_signals(case, rule))
+        case Need.SENDER:
+            return policy_calls.ask_sender(case, policy_calls.sender_signals(case, rule, tier))
+        case Need.ENGAGE:
+            return policy_calls.ask_engage(case, policy_calls.engagement_signals(case, rule, tier))
+        case Need.MEMBER_STATUS:
+            return _ask_platform(case)
+        case Need.JUDGE:
+            return ask_judge(active_judge(configuration, used), _judge_context(case, decision), used)
+    return _ask_resolver(case)
+
+
+async def _ask_platform(case: Case) -> dict[str, Any]:
+    return {"member_status": await policy_calls.member_status(case)}
+
+
+async def _ask_resolver(case: Case) -> dict[str, Any]:
+    resolver = plugins.account_resolvers.installed[settings.CHANNEL_ACCOUNT_RESOLVER]
+    found = await resolver.resolve(
+        deployment_id=str(case.deployment.pk),
+        channel=case.deployment.provider_name,
+        participant=case.participant,
+    )
+    return {"account_id": None if found is None else int(found)}
+
+
+async def ask_judge(
+    judge: ChannelResponseJudge, context: ChannelResponseContext, used: Usage
+) -> dict[str, Any]:
+    verdict = await judge.judge(context=context)
+    if not isinstance(verdict, ChannelResponseDecision):
+        raise ExplainedError(f"The judge returned {type(verdict).__name__}, not a ChannelResponseDecision.")
+    used.count(verdict.input_tokens, verdict.output_tokens, verdict.cost)
+    return {"verdict": dataclasses.replace(verdict, reason=storable(redact(verdict.reason))[:_REASON_CHARS])}
+
+
+def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
+    rule = decision.rule
+    return ChannelResponseContext(
+        deployment_id=str(case.deployment.pk),
+        channel_name=case.deployment.provider_name,
+        conversation=case.world.topic,
+        message=ChannelContextMessage(case.participant or None, case.text, case.sent_at),
+        policy=str(rule.engage),
+        instruction=rule.response_instruction or "",
+        binding_revision=case.revision,
+        selection_reason="participated_topic" if rule.engage == "participated" else "proactive_policy",
+        participated=case.world.participated(case.revision),
+        context=tuple(case.world.unsubmitted(strangers=bool(rule.context and rule.context.from_ == "all"))),
+    )

@@ -1,0 +1,1 @@
+"""Deciding what becomes of a message, and carrying that decision out."""

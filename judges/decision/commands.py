@@ -1,0 +1,62 @@
+"""What the chat commands do. Each needs the Team's lock, and returns the notice that answers it."""
+
+from django.db.models import Q, QuerySet
+
+from deployments.models import Deployment
+from inbox.messages.reasons import Reason
+from inbox.models import Message, Session
+from inbox.turns import finish, queue
+from judges.decision.case import Decision
+
+_HELP = """\
+- `/new` forgets this conversation and starts afresh
+- `/stop` cancels what I am working on
+- `/why` tells an owner what I did with the last message here, and why
+- `/help` shows this list"""
+
+
+def run_command(deployment: Deployment, message: Message, decision: Decision) -> str:
+    match decision.command:
+        case "stop":
+            return "Stopped." if _stop(deployment, message, decision) else "There is nothing to stop."
+        case "new":
+            _stop(deployment, message, decision)
+            for session in _sessions(deployment, message, decision):
+                _forget(session)
+            return "Started a new conversation."
+        case "why":
+            return _why(deployment, message) if decision.tier == "owner" else "Only an owner can ask why."
+    return _HELP
+
+
+def _sessions(deployment: Deployment, message: Message, decision: Decision) -> QuerySet[Session]:
+    """The sender's Session here, and any that a chat policy has sent this Conversation's Turn to."""
+    assert message.conversation is not None
+    key = queue.session_key(
+        message.conversation, decision.account, scope=decision.scope, thread=message.facts.thread_root
+    )
+    busy_here = message.conversation.turns.filter(due_at__isnull=False).values("session")
+    return deployment.sessions.filter(Q(key=key) | Q(pk__in=busy_here, account=decision.account))
+
+
+def _stop(deployment: Deployment, message: Message, decision: Decision) -> bool:
+    stopped = [finish.stop(deployment, session) for session in _sessions(deployment, message, decision)]
+    return any(stopped)
+
+
+def _forget(session: Session) -> None:
+    session.history_after = session.turns.order_by("-id").values_list("pk", flat=True).first() or 0
+    session.attached = {}
+    session.save(update_fields=["history_after", "attached"])
+
+
+def _why(deployment: Deployment, message: Message) -> str:
+    earlier = deployment.messages.filter(channel=message.channel, pk__lt=message.pk).order_by("-id")
+    last = earlier.exclude(reason_code__in=[Reason.COMMAND, Reason.OWN_MESSAGE, Reason.IGNORED_EVENT]).first()
+    if last is None:
+        return "I have decided nothing in this chat yet."
+    # A failure's detail is for the console, not for a room.
+    failed = last.reason_code in (Reason.TURN_FAILED, Reason.POLICY_FAILED, Reason.JUDGE_FAILED)
+    reason = Reason(last.reason_code).label if failed else last.reason
+    sender = last.participant or "an unnamed sender"
+    return f"The last message, from {sender}: {last.outcome} (`{last.reason_code}`). {reason}"

@@ -1,0 +1,30 @@
+"""Deciding what becomes of a message. Live traffic, explain and backtest all call `decide`."""
+
+from contextlib import suppress
+
+from judges.decision.case import Case, Decided, Decision, Deliberation
+from judges.decision.steps import accounts, budgets, conversing, engaging, hearing
+
+_STEPS = (
+    hearing.allowed_sender,
+    hearing.own_message,
+    hearing.served_chat,
+    hearing.sender_tier,
+    hearing.permission_to_run,
+    conversing.answer_to_question,
+    conversing.chat_command,
+    hearing.other_bot,
+    engaging.engagement,
+    accounts.execution_account,
+    budgets.within_budgets,
+    engaging.start_turn,
+)
+
+
+def decide(case: Case) -> Decision:
+    """Calls no plugin and no network. If it needs one, it returns a Decision whose `need` says which."""
+    deliberation = Deliberation(case, Decision(rule=case.frame.rule))
+    with suppress(Decided):
+        for step in _STEPS:
+            step(deliberation)
+    return deliberation.decision

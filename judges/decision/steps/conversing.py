@@ -1,0 +1,95 @@
+"""Messages that speak to AstraBox rather than to the Agent: answers to its questions, and commands."""
+
+import re
+
+from deployments.models import Deployment, ExecutionMode
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import Exposure, Question
+from inbox.turns import questions
+from judges.decision.case import Decided, Deliberation
+from judges.decision.steps import accounts
+
+_HANDLE = re.compile(r"\s*(?:@\S+|\S+:)\s+")
+_COMMAND = re.compile(r"/(new|stop|help|why)(@\S+)?", re.IGNORECASE)
+_STEP = "question"
+
+
+def answer_to_question(d: Deliberation) -> None:
+    facts = d.case.facts
+    if facts.action:
+        question, number = questions.pressed(d.case.deployment, facts.action)
+        raise _answer(d, question if question and question.is_open else None, number)
+    if facts.from_bot or d.case.findings.operator or _command_in(d):
+        return
+    text = _spoken(d)
+    quoted = Question.objects.filter(pk=facts.question_id).first() if facts.question_id else None
+    if quoted and quoted.is_open:
+        raise _answer(d, quoted, text)
+    if quoted and questions.is_numbers(text):
+        raise _answer(d, None, text)
+    waiting = d.case.world.open_questions()
+    for question in waiting:
+        if _answers_unquoted(d, question, text) and _may_answer(d, question):
+            raise _answer(d, question, text)
+    d.decision.moves_on_from = [question for question in waiting if question.asker == d.case.participant]
+
+
+def chat_command(d: Deliberation) -> None:
+    command = None if d.case.facts.from_bot else _command_in(d)
+    if command is None:
+        return
+    d.decision.exposure = Exposure.NONE
+    if command in ("new", "stop"):
+        accounts.execution_account(d)
+    d.decision.command, d.decision.scope = command, d.decision.rule.agent
+    raise d.conclude("command", Outcome.ANSWERED, Reason.COMMAND, f"It is /{command}.")
+
+
+def _spoken(d: Deliberation) -> str:
+    """The text, without the handle in front of it if that is the Agent's."""
+    handle = _HANDLE.match(d.case.text) if d.case.facts.mention else None
+    return d.case.text[handle.end() if handle else 0 :].strip()
+
+
+def _command_in(d: Deliberation) -> str | None:
+    match = _COMMAND.fullmatch(_spoken(d))
+    for_another_bot = match and match[2] and not d.case.facts.addressed
+    return match[1].lower() if match and not for_another_bot else None
+
+
+def _answers_unquoted(d: Deliberation, question: Question, text: str) -> bool:
+    ask = question.ask
+    if not ask.options:
+        # Not every platform has quotes, and an open question has no number to send.
+        return bool(text) and d.case.facts.addressed and question.asker == d.case.participant
+    answer = questions.read_answer(ask, text, d.case.participant) if questions.is_numbers(text) else None
+    return bool(answer and answer.selected)
+
+
+def _may_answer(d: Deliberation, question: Question) -> bool:
+    deployment, channel = d.case.deployment, question.turn.session.channel
+    if d.case.facts.from_bot:
+        return False
+    if deployment.execution_mode == ExecutionMode.LINKED:
+        account = accounts.linked_account(d)
+        return account is not None and account.pk == question.turn.session.account_id
+    anyone = question.asker is None or deployment.question_answerers == Deployment.Answerers.MEMBERS
+    # The sender's tier is that of the chat they wrote in, which need not be the question's.
+    same_chat = channel is not None and channel.key == d.case.facts.chat
+    return (anyone and same_chat) or d.decision.tier == "owner" or question.asker == d.case.participant
+
+
+def _answer(d: Deliberation, question: Question | None, text: str) -> Decided:
+    d.decision.exposure = Exposure.NONE
+    if question is None:
+        d.decision.notice = "That question has already been decided or closed."
+        return d.conclude(_STEP, Outcome.REFUSED, Reason.QUESTION_CLOSED)
+    if not _may_answer(d, question):
+        d.decision.notice = "That question is for somebody else, and stays open."
+        return d.conclude(_STEP, Outcome.REFUSED, Reason.NOT_ANSWERER)
+    answer = questions.read_answer(question.ask, text, d.case.participant)
+    if answer is None:
+        d.decision.notice = f"I could not read that as an answer. {questions.how_to_answer(question.ask)}"
+        return d.conclude(_STEP, Outcome.REFUSED, Reason.ANSWER_UNCLEAR)
+    d.decision.answers = (question, answer)
+    return d.conclude(_STEP, Outcome.ANSWERED, Reason.QUESTION_ANSWERED)

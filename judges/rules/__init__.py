@@ -1,0 +1,1 @@
+"""A Deployment's chat rules: folding, showing, explaining, importing and exporting them."""

@@ -1,0 +1,85 @@
+"""A dry run of one message, through the code that decides live traffic. It stores only its cost."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from astrabox.common.redaction import describe_error
+from astrabox.common.utils.errors import APIError
+from astrabox.seams.channel import ChannelRoom
+from deployments import cache
+from deployments.models import Deployment
+from inbox.messages.facts import Facts
+from inbox.messages.reasons import Reason
+from inbox.turns import usage
+from judges.consult.consulting import decide_fully
+from judges.decision.case import Case
+from judges.decision.lookups import StoredWorld
+from judges.rules.frame import frame_for
+
+
+@dataclass(frozen=True)
+class Step:
+    step: str
+    result: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    engage: bool
+    reason_code: Reason
+    reason: str
+    steps: list[Step]
+
+
+def explain(
+    deployment: Deployment,
+    *,
+    room: str | None = None,
+    sender: str | None = None,
+    text: str = "",
+    direct: bool = False,
+    mention: bool = False,
+) -> Explanation:
+    """Without a `room`, the message is a DM. A chat policy and the judge are really asked."""
+    participant, direct = sender or "", direct or not room
+    chat = room or participant
+    conversation = deployment.conversations.filter(
+        key=chat, channel__key=chat, channel__kind="dm" if direct else "group"
+    ).last()
+    case = Case(
+        deployment=deployment,
+        participant=participant,
+        text=text,
+        sent_at=timezone.now(),
+        facts=dataclasses.replace(_setting(deployment, chat, direct), direct=direct, mention=mention),
+        frame=frame_for(deployment, chat, participant, direct=direct),
+        revision=deployment.revision,
+        world=StoredWorld(deployment, chat, conversation),
+    )
+    used = usage.Usage()
+    try:
+        decision, _ = decide_fully(cache.current(), case, used)
+    except Exception as error:
+        problem = f"No decision could be made, and live traffic would retry. {describe_error(error)}"
+        raise APIError("DECISION_FAILED", problem, 424) from None
+    finally:
+        usage.record_trial(deployment.agent, used)
+    steps = [Step(*step) for step in decision.steps]
+    if not deployment.enabled:
+        steps.insert(
+            0, Step("deployment", "The Deployment is disabled. This is what would happen once it is enabled.")
+        )
+    return Explanation(decision.engages, decision.reason, decision.sentence, steps)
+
+
+def _setting(deployment: Deployment, chat: str, direct: bool) -> Facts:
+    """With the room and the bot as the platform last described them, since a policy may go by those."""
+    channels = deployment.conversations.filter(channel__key=chat, channel__kind="dm" if direct else "group")
+    heard = deployment.messages.filter(
+        channel__in=channels.values("channel"), facts_data__isnull=False
+    ).last()
+    if heard is None:
+        return Facts(chat, room=None if direct else ChannelRoom(chat))
+    return Facts(chat, room=heard.facts.room, bot_id=heard.facts.bot_id)

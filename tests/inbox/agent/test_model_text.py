@@ -1,0 +1,199 @@
+"""Finding the answer in a model's text. The forms follow chat templates and servers' parsers."""
+
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inbox.agent.model_text import Progress, Reader, Reading
+
+ASKED = Reader(["channel_read", "refund"])
+UNASKED = Reader(ASKED.tools, may_stay_silent=True)
+
+WRAPPINGS = [
+    "<think>%s</think>%s",
+    "\n<think>\n%s\n</think>\n\n%s",
+    "<think>\n\n</think>\n<think>%s</think>%s",
+    "<THINKING>%s</think> %s<|im_end|>\n<|im_start|>user\nSecret",
+    "<thought>%s</thought>\n%s<end_of_turn>",
+    '<reasoning effort="low">%s</reasoning>%s',
+    "<seed:think>%s</seed:think>%s",
+    "<think>%s</think>\n<answer>\n%s\n</answer>",
+    "<|channel>thought\n%s<channel|>%s<turn|>",
+    "<unused94>thought\n%s<unused95>%s",
+    "<|channel|>analysis<|message|>%s<|end|><|start|>assistant<|channel|>final<|message|>%s<|return|>",
+    "<|start|>assistant<|channel|>analysis<|message|>%s<|end|><|channel|>final<|message|>%s",
+    "analysis%sassistantfinal%s",
+    "[THINK]%s[/THINK]%s",
+    "◁think▷%s◁/think▷%s",
+    "<|START_THINKING|>%s<|END_THINKING|><|START_RESPONSE|>%s<|END_RESPONSE|>",
+    "<|begin_of_thought|>%s<|end_of_thought|>\n<|begin_of_solution|>%s<|end_of_solution|>",
+    "<|inner_prefix|>%s<|inner_suffix|>%s",
+    "Here is my thought process:\n%s\nHere is my response:\n%s",
+    "Here are my reasoning steps:\n%s\n[BEGIN FINAL RESPONSE]\n%s\n[END FINAL RESPONSE]",
+]
+THOUGHTS = ["Secret.", "Secret: say NO_REPLY?\n```\nopen fence", "Secret about `</think>` and </think> tags."]
+MARKERS = [
+    *("NO_REPLY", '"NO_REPLY"', "[NO_REPLY]", "**NO_REPLY**.", "`NO_REPLY`", "<NO_REPLY/>", "NO\\_REPLY"),
+    *("“NO_REPLY”", "```\nNO_REPLY\n```", '{"action": "NO_REPLY"}', "NO_REPLY - just chatter"),
+    *("NO_REPLY\n\nThey are talking about lunch.", "[NO_REPLY] (small talk)", "NO_REPLY because it is lunch"),
+]
+CALLS = [
+    '<tool_call>\n{"name": "refund", "arguments": {"order": 7}}\n</tool_call>',
+    "<tool_call>refund\n<arg_key>order</arg_key><arg_value>7</arg_value></tool_call>",
+    "<function=refund>\n<parameter=order>7</parameter></function>",
+    '<function_calls>\n<invoke name="refund"></invoke></function_calls>',
+    '<minimax:tool_call><invoke name="refund">',
+    '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="refund">',
+    '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>refund<｜tool▁sep｜>{"order": 7}',
+    "<|tool_calls_section_begin|><|tool_call_begin|>functions.refund:0",
+    "<|tool_call>call:refund{order:7}<tool_call|>",
+    "<|tool_call_start|>[refund(order=7)]<|tool_call_end|>",
+    '<|python_tag|>{"name": "refund", "parameters": {}}',
+    '<|channel|>commentary to=functions.refund <|constrain|>json<|message|>{"order": 7}',
+    '[TOOL_CALLS]refund[ARGS]{"order": 7}',
+    'functools[{"name": "refund", "arguments": {}}]',
+    '{"name": "refund", "parameters": {"order": 7}}',
+    '[{"arguments": {"why": "' + "it broke " * 20 + '"}, "name": "refund"}]',
+    '```json\n{\n  "name": "refund",\n  "arguments": {"order": 7}\n}\n```',
+    "```tool_code\nprint(default_api.refund(order=7))\n```",
+    "[refund(order=7), channel_read()]",
+    "refund(order=7)",
+    "<refund>\n<order>7</order>\n</refund>",
+    'Action: refund\nAction Input: {"order": 7}',
+]
+ANSWERS = [
+    "Yes.",
+    "Set it to MAIL_NO_REPLY",
+    "Set it to NO_REPLY.",
+    "Use this sender:\nNO_REPLY",
+    "NO_REPLY_ADDRESS is the setting.",
+    "NO_REPLY=1 turns it off.",
+    "no_reply@example.com sent it.",
+    "Qwen puts its reasoning in <think> tags, before the answer.",
+    "It writes <think>some thoughts</think> and then answers.",
+    "Drop everything up to </think> and keep the rest.",
+    "The closing tag is </think>",
+    "There are two. <think> opens it. </think> closes it.",
+    "<think> and </think> wrap the reasoning.",
+    "Wrap it in `<think>` and `</think>`.",
+    "Like so\n\n```xml\n<think>\nHm.\n</think>\n```\n\nStrip that.",
+    "It looks like this:\n<think>\nHm.\n</think>\nand then the answer.",
+    "推理写在<think>和</think>之间。",
+    "删除</think>之前的内容。",
+    "ChatML ends a turn with <|im_end|> and a newline.",
+    "Hermes wraps a call in <tool_call> and </tool_call> tags.",
+    'Send `{"name": "refund", "arguments": {}}` to it.',
+    'Try this.\n```json\n{"name": "refund", "arguments": {}}\n```\nIt returns the order.',
+    '{"name": "Ann", "age": 7}',
+    "I can refund(s) later, or call refund(order=7) now.",
+    "It holds if a <b",
+    "analysis of the log shows [1] a timeout.",
+]
+PROPERTY = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+
+
+def shown_while_streaming(reader, text):
+    return {reader.read_so_far(text[:end]) for end in range(len(text) + 1)}
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_reasoning_is_never_shown_in_any_wrapping(wrapping):
+    for thought in THOUGHTS:
+        text = wrapping % (thought, "It is red.")
+        assert ASKED.read(text) == Reading("It is red.")
+        assert [
+            each for each in shown_while_streaming(ASKED, text) if not "It is red.".startswith(each)
+        ] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("Secret.\n</think>\n\nYes.", "Yes."),
+        ("secret</think>yes", "yes"),
+        ("Secret.<channel|>Yes.", "Yes."),
+        ("<|channel|>final<|message|>Yes.", "Yes."),
+        ("One.\n<think>Secret.</think>Two.", "One.\nTwo."),
+        ("Yes.<think>Secret", "Yes."),
+        ("<think>Secret.</think>Yes.</think>", "Yes."),
+        ("<think>Secret.</think>Yes.</think>Yes.", "Yes."),
+        ("<think>Secret", ""),
+        ("Secret.</think>", ""),
+        ("It is red.\n\n**NO_REPLY**", "It is red."),
+    ],
+)
+def test_markup_that_is_half_there_or_in_an_odd_place(text, answer):
+    assert ASKED.read(text).text == answer
+
+
+@pytest.mark.parametrize("text", MARKERS)
+def test_the_marker_is_silence_however_it_is_dressed(text):
+    assert ASKED.read(text) == UNASKED.read(text) == Reading("", silent=True)
+    assert shown_while_streaming(ASKED, text) <= {"", "`", "``"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["No reply.", "(silence)", "NO_REPLY is best here", "Small talk, so nothing to add.\nNO_REPLY"],
+)
+def test_a_doubtful_marker_is_silence_only_where_silence_was_offered(text):
+    assert (UNASKED.read(text).silent, ASKED.read(text).silent) == (True, False)
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("lead", ["", "One moment.\n"])
+def test_a_call_written_as_text_is_never_shown(lead, call):
+    assert ASKED.read(lead + call) == Reading(lead.strip(), wrote_call=True)
+    assert [each for each in shown_while_streaming(ASKED, lead + call) if not lead.startswith(each)] == []
+
+
+@pytest.mark.parametrize("text", ANSWERS)
+def test_an_answer_that_only_mentions_markup_is_whole(text):
+    assert ASKED.read(text) == UNASKED.read(text) == Reading(text)
+    assert ASKED.read(f"<think>Secret.</think>\n{text}") == Reading(text)
+
+
+@PROPERTY
+@given(
+    wrapping=st.sampled_from(WRAPPINGS),
+    thought=st.sampled_from(THOUGHTS),
+    answer=st.lists(st.sampled_from(["It is red.", "See [1].", "Run `a<b`.", "好。"]), min_size=1).map(
+        " ".join
+    ),
+    ending=st.sampled_from(["", "\nNO_REPLY", " [NO_REPLY]", *(f"\n{call}" for call in CALLS)]),
+    cuts=st.sets(st.integers(0, 400), max_size=60),
+)
+def test_any_chunking_shows_only_the_start_of_the_same_answer(wrapping, thought, answer, ending, cuts):
+    text, progress, pieces = wrapping % (thought, answer + ending), Progress(ASKED), []
+    for start, end in pairwise([0, *sorted(cuts), None]):
+        pieces.append(text[start:end])
+        assert answer.startswith(progress.text(pieces))
+    assert ASKED.read("".join(pieces)).text == answer
+
+
+@PROPERTY
+@given(st.lists(st.sampled_from([*WRAPPINGS, *CALLS, *MARKERS, *ANSWERS, "`", "\n", "<", "İ", "<thİnk>"])))
+def test_any_mixture_can_be_read_and_nothing_is_added(parts):
+    text = "".join(parts)
+    for shown in (ASKED.read(text).text, ASKED.read_so_far(text)):
+        remaining = iter(text)
+        assert all(character in remaining for character in shown)
+
+
+def test_a_stream_is_read_in_proportion_to_its_length():
+    read = []
+
+    class Counting(Reader):
+        def read_so_far(self, raw):
+            read.append(len(raw))
+            return super().read_so_far(raw)
+
+    progress, pieces = Progress(Counting()), []
+    for _ in range(3000):
+        pieces.append("word ")
+        shown = progress.text(pieces)
+
+    assert sum(read) < 12 * 15_000
+    assert len(shown) > 0.9 * 15_000
