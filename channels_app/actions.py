@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from astrabox.common.utils.errors import APIError
 from channels_app.models import Delivery
-from channels_app.outbox.send import deliveries
+from channels_app.tasks import deliveries
 from deployments.actions import audit
 from inbox.locks import team_lock
 

@@ -9,10 +9,9 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
 from django.db.models.signals import post_delete, post_save
 
-from astrabox.db.statements import compiled
+from deployments import queries
 from deployments.models import (
     DEFAULT_ROLE,
     Agent,
@@ -71,14 +70,9 @@ class Configuration:
 _current = Configuration()
 
 
-@compiled
-def _stamp() -> QuerySet[Installation, str]:
-    return Installation.objects.filter(pk=1).values_list("configuration_stamp", flat=True)
-
-
 def current() -> Configuration:
     global _current
-    stamp = _stamp().first() or ""
+    stamp = queries.configuration_stamp().first() or ""
     configuration = _current
     if not stamp or stamp != configuration.stamp:
         configuration = _current = Configuration(stamp)

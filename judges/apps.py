@@ -5,4 +5,6 @@ class JudgesConfig(AppConfig):
     name = "judges"
 
     def ready(self) -> None:
-        from judges import tasks  # noqa: F401  (it declares the app's background work)
+        # The app's background work, and the code that does it.
+        from judges import tasks  # noqa: F401
+        from judges.consult import pending  # noqa: F401

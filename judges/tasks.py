@@ -1,21 +1,16 @@
-"""The judges' background work, and the rows that its sweep looks for."""
+"""The judges' background work.
 
-from datetime import datetime
-from typing import Any
-
-from django.db.models import QuerySet
+The code that does the work also nudges it, so each function here imports that code when called.
+"""
 
 from astrabox.work.runner import Work
-from inbox.models import Message
-from judges.consult.pending import WAITING_STAGES, decide_message
-from judges.decision import order
+from judges.decision.queries import due_message_ids
 
 
-def _decisions_due(now: datetime) -> QuerySet[Any, int]:
-    due = Message.objects.filter(
-        order.not_held_up(), due_at__lte=now, stage__in=WAITING_STAGES, deployment__enabled=True
-    )
-    return due.order_by("due_at").values_list("pk", flat=True)
+def _decide_message(message_id: int) -> None:
+    from judges.consult.pending import decide_message
+
+    decide_message(message_id)
 
 
-decisions = Work("decision", decide_message, _decisions_due, slots=64)
+decisions = Work("decision", _decide_message, due_message_ids, slots=64)

@@ -106,12 +106,18 @@ class Statement(Generic[R]):
         return len(self._values) - 1
 
 
-def compiled(build: Callable[..., models.QuerySet[Any, R]]) -> Callable[..., Statement[R]]:
-    """`build` may only compare fields with its arguments: values, rows, or lists that are not empty.
+class compiled(Generic[R]):  # noqa: N801  (a decorator, like `property`)
+    """Marks a function in a `queries.py` whose SQL is built once. Calling it gives a `Statement`.
 
+    It may only compare fields with its arguments: values, rows, or lists that are not empty.
     As in SQL, an argument of None matches nothing. For a list on a relation, write `In(F(name), ids)`.
     """
-    return lambda *arguments: Statement(build, arguments)
+
+    def __init__(self, build: Callable[..., models.QuerySet[Any, R]]) -> None:
+        self.build = build
+
+    def __call__(self, *arguments: Any) -> Statement[R]:
+        return Statement(self.build, arguments)
 
 
 def insert(row: models.Model, *, unless_present: bool = False) -> bool:

@@ -16,8 +16,8 @@ from django.utils import timezone
 
 from astrabox.db.locks import serialised
 from astrabox.db.rows import Row
-from astrabox.db.statements import Statement, compiled
-from astrabox.work import aio
+from astrabox.db.statements import Statement
+from astrabox.work import aio, queries
 
 T = TypeVar("T")
 
@@ -33,16 +33,6 @@ def after(seconds: float) -> datetime:
 def backoff(failures: int, cap: float) -> float:
     """Seconds until the next attempt: doubling from about one, with jitter."""
     return min(settings.RETRY_FIRST_SECONDS * 2 ** min(failures - 1, 20), cap) * random.uniform(0.7, 1)
-
-
-@compiled
-def _unchanged(model: type[models.Model], pk: int, fence: int) -> models.QuerySet[Any, int]:
-    return model._base_manager.filter(pk=pk, fence=fence).values_list("pk", flat=True)
-
-
-@compiled
-def _claimable(model: type[models.Model], pk: int, fence: int, now: datetime) -> models.QuerySet[Any]:
-    return model._base_manager.filter(pk=pk, fence=fence, due_at__lte=now)
 
 
 class Leased(Row):
@@ -66,7 +56,7 @@ class Leased(Row):
         if self._state.adding:
             self._set(changes)
         else:
-            self._change(_claimable(type(self), self.pk, self.fence, timezone.now()), changes)
+            self._change(queries.due_row_with_fence(type(self), self.pk, self.fence, timezone.now()), changes)
 
     def write(self, **changes: Any) -> None:
         """Change the row, unless somebody has claimed or released it since this copy was read."""
@@ -103,7 +93,7 @@ class Leased(Row):
         return aio.run(awaitable, timeout=timeout, tick=keep, every=min(every, settings.LEASE_SECONDS / 6))
 
     def _ours(self) -> Statement[int]:
-        return _unchanged(type(self), self.pk, self.fence)
+        return queries.row_with_fence(type(self), self.pk, self.fence)
 
     def _change(self, rows: Statement[Any], changes: dict[str, Any]) -> None:
         if not rows.update(**changes):

@@ -34,7 +34,6 @@ from astrabox.work.leases import LeaseLost
 
 logger = logging.getLogger(__name__)
 
-DueIds = Callable[[datetime], QuerySet[Any, Any]]
 
 _SWEEP_BATCH = 200
 # A broker keeps a delayed task in a worker's memory, so longer waits are left to the sweep.
@@ -72,7 +71,13 @@ class Work:
     """One kind of background work, with a share of the worker's threads that no other kind can take."""
 
     def __init__(
-        self, name: str, handle: Callable[[int], None], due: DueIds, slots: int, *, urgent: bool = False
+        self,
+        name: str,
+        handle: Callable[[int], None],
+        due: compiled[int],
+        slots: int,
+        *,
+        urgent: bool = False,
     ) -> None:
         """An embedded server hands nudges for `urgent` work straight to its worker's threads."""
         self.name = name
@@ -93,10 +98,10 @@ class Work:
         return len(self._in_hand)
 
     def due(self) -> QuerySet[Any, Any]:
-        return self._due(timezone.now())
+        return self._due.build(timezone.now())
 
     def oldest_due(self) -> list[int]:
-        return list(dict.fromkeys(compiled(self._due)(timezone.now()).all(_SWEEP_BATCH)))
+        return list(dict.fromkeys(self._due(timezone.now()).all(_SWEEP_BATCH)))
 
     def in_hand(self, pk: int) -> bool:
         """Whether a thread of this process is already looking at the row."""

@@ -3,14 +3,12 @@
 import logging
 from functools import partial
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from astrabox.common.redaction import redact
 from astrabox.db import batches
-from astrabox.db.statements import compiled
 from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt
-from channels_app.ingress import record, redelivery, rooms
+from channels_app.ingress import queries, record, redelivery, rooms
 from channels_app.ingress.clean import clean
 from deployments.models import Deployment
 from inbox.locks import team_lock
@@ -19,11 +17,6 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message
 
 logger = logging.getLogger(__name__)
-
-
-@compiled
-def _known(deployment: Deployment, key: str) -> QuerySet[Message]:
-    return Message.objects.filter(deployment=deployment, dedup_key=key)
 
 
 def ingest(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
@@ -50,7 +43,7 @@ def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRe
         rooms.follow_move(deployment, inbound.room_move)
         return ChannelIngressReceipt("linked")
 
-    known = _known(deployment, inbound.dedup_key).first()
+    known = queries.message_by_key(deployment, inbound.dedup_key).first()
     if inbound.ignore_reason:
         return _ignore(deployment, inbound, known)
     if known and known.recalled_at:

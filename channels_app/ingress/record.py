@@ -18,10 +18,11 @@ from inbox.messages.facts import Facts
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Attachment, Conversation, Message, SourceEvent, Stage
 from judges.decision import order, quotes
-from judges.decision.apply import apply, nudge_decision
+from judges.decision.apply import apply
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.rules.frame import frame_for
+from judges.tasks import decisions
 
 _FILES_NAMED = 50
 
@@ -150,7 +151,7 @@ def _is_sending(deployment: Deployment, conversation: Conversation) -> bool:
 
 def _postpone(message: Message, stage: Stage, reason: Reason, seconds: float) -> None:
     _store(message, Outcome.PENDING, reason, stage=stage, stage_since=timezone.now(), due_at=after(seconds))
-    nudge_decision(message)
+    decisions.nudge(message.pk, message.due_at)
 
 
 def _store(message: Message, outcome: Outcome, reason: Reason, **fields: object) -> None:

@@ -16,11 +16,12 @@ from inbox.messages.facts import Facts
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Stage
 from judges.decision import quotes
-from judges.decision.apply import apply, nudge_decision
+from judges.decision.apply import apply
 from judges.decision.case import Findings, Need
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.rules.frame import frame_for
+from judges.tasks import decisions
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def await_observation(deployment: Deployment, message: Message, authorization: C
         setattr(message, name, value)
     message.save()
     if message.due_at:
-        nudge_decision(message)
+        decisions.nudge(message.pk, message.due_at)
 
 
 def receive_copy(deployment: Deployment, message: Message, inbound: ChannelInbound) -> ChannelIngressReceipt:

@@ -7,7 +7,6 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from astrabox.celery import app
 from astrabox.db.locks import release_connection, unhurried
 from channels_app.models import Delivery
 from deployments.actions import audit
@@ -66,7 +65,6 @@ def _old_event(cutoff: datetime, in_work: Q) -> QuerySet[SourceEvent]:
     return SourceEvent.objects.filter(~in_work, pk=OuterRef("event"), created_at__lt=cutoff)
 
 
-@app.task(name="astrabox.prune")
 def prune_by_setting() -> None:
     if not settings.RETENTION_DAYS:
         return

@@ -3,30 +3,27 @@
 import logging
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import describe_error
-from astrabox.db.statements import compiled
 from astrabox.seams.channel import (
     ChannelDeliveryReceipt,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from astrabox.work import runner
 from astrabox.work.leases import after, backoff
 from channels_app.ingress import rooms
 from channels_app.models import Delivery
+from channels_app.outbox import queries
+from channels_app.tasks import deliveries
 from deployments.models import Deployment
 from inbox.messages import events
-from inbox.models import Message, Stage
-from judges.decision.apply import nudge_decision
+from judges.tasks import decisions
 
 logger = logging.getLogger(__name__)
 
@@ -34,20 +31,6 @@ _EAGER_SECONDS = 600
 _EAGER_CAP_SECONDS = 20
 _PATIENT_CAP_SECONDS = 300
 _ATTEMPTS_KEPT = 20
-
-
-@compiled
-def _awaiting_quotes() -> QuerySet[Message]:
-    """Of every Deployment, so that no planner prefers an index of one's whole history."""
-    return Message.objects.filter(due_at__isnull=False, stage=Stage.QUOTE, leased=False)
-
-
-@compiled
-def _line(deployment_id: UUID, conversation_id: int) -> QuerySet[Delivery, int]:
-    unfinished = Delivery.objects.filter(
-        due_at__isnull=False, deployment=deployment_id, conversation=conversation_id
-    )
-    return unfinished.order_by("id").values_list("pk", flat=True)
 
 
 def new_ids(delivery: Delivery, receipt: ChannelDeliveryReceipt | None) -> list[str]:
@@ -111,7 +94,7 @@ def record_failure(deployment: Deployment, delivery: Delivery, error: Exception)
     else:
         flags = {"pauses_chat": bool(asked), "possible_duplicate": delivery.possible_duplicate or risky}
         _end_attempt(delivery, Delivery.State.PENDING, after(pause), problem, **flags)
-        runner.kinds["delivery"].nudge(delivery.pk, delivery.due_at)
+        deliveries.nudge(delivery.pk, delivery.due_at)
         return
     _nudge_next(delivery)
 
@@ -145,10 +128,12 @@ def _make_quotable(
     events.record_receipts(
         deployment, delivery.conversation, keys, turn_id=delivery.turn_id, question_id=delivery.question_id
     )
-    for message in (each for each in _awaiting_quotes().all() if each.deployment_id == deployment.pk):
+    for message in (
+        each for each in queries.messages_awaiting_receipts().all() if each.deployment_id == deployment.pk
+    ):
         if message.facts.reference in keys or not _others_sending(delivery):
             message.write(due_at=timezone.now())
-            nudge_decision(message)
+            decisions.nudge(message.pk, message.due_at)
 
 
 def _others_sending(delivery: Delivery) -> bool:
@@ -157,5 +142,5 @@ def _others_sending(delivery: Delivery) -> bool:
 
 
 def _nudge_next(delivery: Delivery) -> None:
-    if following := _line(delivery.deployment_id, delivery.conversation_id).first():
-        runner.kinds["delivery"].nudge(following)
+    if following := queries.unfinished_delivery_ids(delivery.deployment_id, delivery.conversation_id).first():
+        deliveries.nudge(following)

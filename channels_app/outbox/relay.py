@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
-from astrabox.db.statements import compiled, insert
+from astrabox.db.statements import insert
 from channels_app.models import Delivery, Subscription
-from channels_app.outbox.send import deliveries, enqueue
+from channels_app.outbox import queries
+from channels_app.outbox.send import enqueue
+from channels_app.tasks import deliveries
 from deployments.models import Deployment
 from inbox.models import Message, OutputEvent, Turn
 from inbox.signals import notice_posted, output_appended
@@ -61,11 +62,6 @@ def relay_notice(
     )
 
 
-@compiled
-def _subscription(session_id: int, conversation_id: int) -> QuerySet[Subscription]:
-    return Subscription.objects.filter(session=session_id, conversation=conversation_id)
-
-
 def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]:
     """A Turn's own Conversation, by its message's route; with no inbound, all of the Session's."""
     if turn.message is None:
@@ -77,7 +73,7 @@ def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]
         return []
     latest = {"reply_context": turn.message.reply_context, "position": event.pk}
     subscription = Subscription(session_id=turn.session_id, conversation_id=turn.conversation_id, **latest)
-    if not _subscription(turn.session_id, turn.conversation_id).update(**latest):
+    if not queries.subscription(turn.session_id, turn.conversation_id).update(**latest):
         insert(subscription)
     return [subscription]
 

@@ -3,53 +3,30 @@
 import logging
 from collections.abc import Awaitable, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField
 from django.dispatch import receiver
 from django.utils import timezone
 
 from astrabox.common.logs import log_context
-from astrabox.db.statements import compiled, insert
+from astrabox.db.statements import insert
 from astrabox.seams.channel import ChannelDeliveryReceipt, DeliveryError, UnknownDeliveryOutcomeError
 from astrabox.seams.channel.checks import implements
 from astrabox.work.leases import LeaseLost
-from astrabox.work.runner import Work
 from channels_app.models import Delivery
-from channels_app.outbox import outcomes, shapes
+from channels_app.outbox import outcomes, queries, shapes
 from channels_app.outbox.streaming import StreamIdle, stream_reply
+from channels_app.tasks import deliveries
 from deployments import cache
 from deployments.models import Deployment
 from deployments.signals import deployment_changed
 from inbox.locks import team_lock
-from inbox.models import Conversation
 
 logger = logging.getLogger(__name__)
-
-
-@compiled
-def _delivery(delivery_id: int) -> QuerySet[Delivery]:
-    return Delivery.objects.select_related("conversation__channel", "turn").filter(pk=delivery_id)
-
-
-@compiled
-def _in_the_way(
-    deployment_id: UUID, pk: int, conversation_id: int, channel_id: int, now: datetime
-) -> QuerySet[Delivery, int]:
-    earlier = Q(conversation=conversation_id, pk__lt=pk)
-    pausing = Q(pauses_chat=True, conversation__channel=channel_id, due_at__gt=now)
-    unfinished = Delivery.objects.filter(deployment=deployment_id, due_at__isnull=False)
-    return unfinished.filter(earlier | pausing).values_list("pk", flat=True)
-
-
-@compiled
-def _conversation(conversation_id: int) -> QuerySet[Conversation]:
-    return Conversation.objects.select_related("channel").filter(pk=conversation_id)
 
 
 def enqueue(rows: Sequence[Delivery]) -> None:
@@ -75,7 +52,7 @@ def _claim_unsaved(delivery: Delivery) -> Deployment | None:
     deployment = cache.current().deployment(delivery.deployment_id)
     if deployment is None or not deployment.enabled:
         return None
-    delivery.conversation = _conversation(delivery.conversation_id).first()
+    delivery.conversation = queries.conversation_by_id(delivery.conversation_id).first()
     return deployment if _claim(deployment, delivery) else None
 
 
@@ -86,7 +63,7 @@ def _send_claimed(deployment: Deployment, delivery: Delivery) -> None:
 
 def deliver(delivery_id: int) -> None:
     current = cache.current()
-    delivery = _delivery(delivery_id).first()
+    delivery = queries.delivery_by_id(delivery_id).first()
     deployment = current.deployment(delivery.deployment_id) if delivery else None
     if delivery is None or deployment is None or not deployment.enabled or not delivery.is_due:
         return
@@ -125,7 +102,9 @@ def _must_wait(delivery: Delivery) -> bool:
         return False
     place = (delivery.conversation_id, delivery.conversation.channel_id)
     pk = delivery.pk or BigIntegerField.MAX_BIGINT  # One that is not saved yet comes last.
-    return _in_the_way(delivery.deployment_id, pk, *place, timezone.now()).first() is not None
+    return (
+        queries.blocking_delivery_ids(delivery.deployment_id, pk, *place, timezone.now()).first() is not None
+    )
 
 
 def _attempt(deployment: Deployment, delivery: Delivery) -> None:
@@ -166,21 +145,6 @@ def _sending(
         **buttons,
     )
     return sending, settings.DELIVERY_TIMEOUT_SECONDS
-
-
-def _deliveries_due(now: datetime) -> QuerySet[Any, int]:
-    """Without those that must wait, which would fill a sweep's batch ahead of those that can go."""
-    unfinished = Delivery.objects.filter(due_at__isnull=False, deployment=OuterRef("deployment"))
-    earlier = unfinished.filter(conversation=OuterRef("conversation"), pk__lt=OuterRef("pk"))
-    pausing = unfinished.filter(
-        pauses_chat=True, conversation__channel=OuterRef("conversation__channel"), due_at__gt=now
-    )
-    free = Q(leased=True) | (~Exists(earlier) & ~Exists(pausing))
-    due = Delivery.objects.filter(free, due_at__lte=now, deployment__enabled=True)
-    return due.order_by("due_at").values_list("pk", flat=True)
-
-
-deliveries = Work("delivery", deliver, _deliveries_due, slots=settings.WORKER_TURNS)
 
 
 @receiver(deployment_changed)

@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
-
-from astrabox.db.statements import compiled
 from astrabox.seams.chat_policy import ContextRule
 from deployments.cache import Configuration
 from deployments.models import Deployment, ExecutionMode
+from inbox.agent import queries
 from inbox.messages.events import placed_event
-from inbox.models import ChannelPlacement, Conversation, Exposure, Message, Session, Turn
+from inbox.models import ChannelPlacement, Conversation, Exposure, Message, Session
 
 _COUNT_CAP = 1000
 
@@ -35,21 +33,6 @@ class _Row(NamedTuple):
     agent_id: UUID | None = None
 
 
-@compiled
-def _positions(session: Session, conversation: Conversation) -> QuerySet[Turn, tuple[int, int]]:
-    earlier = Turn.objects.filter(session=session, conversation=conversation).exclude(
-        state=Turn.State.REPLACED
-    )
-    return earlier.order_by("-id").values_list("seen_message", "seen_reply")
-
-
-@compiled
-def _heard(conversation: Conversation, after: int, until: int) -> QuerySet[Message, Any]:
-    since = Message.objects.filter(conversation=conversation, pk__gt=after, pk__lte=until).order_by("-id")
-    shown = since.filter(exposure=Exposure.CONTEXT, event__wiped_at=None)
-    return shown.values_list("event", "pk", "tier", "event__agent")
-
-
 def context_block(
     configuration: Configuration,
     deployment: Deployment,
@@ -59,7 +42,7 @@ def context_block(
 ) -> ContextBlock:
     latest, conversation = batch[-1], batch[-1].conversation
     assert conversation is not None
-    position = _positions(session, conversation).first()
+    position = queries.last_seen_positions(session, conversation).first()
     seen_message, seen_reply = position or (0, 0)
     until = max(seen_message, latest.facts.arrived_after, *(message.pk for message in batch))
     window = _COUNT_CAP + int(rule.thread or 0)
@@ -70,7 +53,7 @@ def context_block(
 
     setting = _room_around(batch[0]) or conversation
     taken = {message.event_id for message in batch}
-    found = map(_Row._make, _heard(setting, seen_message, until).all(window))
+    found = map(_Row._make, queries.context_messages(setting, seen_message, until).all(window))
     rows = sorted({row.event_id: row for row in (*replies, *found) if row.event_id not in taken}.values())
     root = _root(deployment, conversation, latest) if position is None else None
     shown, omitted = _select([row for row in rows if row != root], rule, deployment, configuration)

@@ -11,18 +11,15 @@ from sys import intern
 from typing import Any, cast
 
 from django.conf import settings
-from django.db.models import QuerySet
-from django.db.models.fields.json import KT
 
 from astrabox.common import values
 from astrabox.db.locks import release_connection
-from astrabox.db.statements import compiled
 from astrabox.seams.agent_runtime import Answer, Exchange, TurnFile, TurnMessage, TurnRequest
 from astrabox.seams.tool import Account
 from deployments.cache import Configuration
 from deployments.model_choice import agent_model
 from deployments.models import Agent, Deployment
-from inbox.agent import files, voice
+from inbox.agent import files, queries, voice
 from inbox.models import Message, Question, Session, SourceEvent, Turn
 from inbox.turns.deferred import result_url
 
@@ -32,8 +29,6 @@ _UNFINISHED = {
     Turn.State.FAILED: "(I failed before I could answer this. An operator decides whether to retry it.)",
     Turn.State.STOPPED: "(I was told to stop before I answered this.)",
 }
-_EVENT_FIELDS = ("id", "kind", "participant", "sender_name", "agent_id", "text", "sent_at", "has_files")
-_REPORT_FIELDS = ("assignment_id", "report_state")
 
 # More would be no quicker, and each takes a connection and holds a whole history twice over.
 _readers = threading.Semaphore(2)
@@ -113,28 +108,15 @@ def _instructions(configuration: Configuration, agent: Agent, turn: Turn) -> str
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-@compiled
-def _turns_between(session: Session, after: int, before: int) -> QuerySet[Turn, Any]:
-    earlier = Turn.objects.filter(session=session, pk__gt=after, pk__lt=before).order_by("-id")
-    rows = earlier.annotate(context_from=KT("terms_data__context__from"))
-    return rows.values_list("inputs", "asides", "text", "state", "context_from", named=True)
-
-
-@compiled
-def _events(ids: list[int]) -> QuerySet[SourceEvent, Any]:
-    kept = SourceEvent.objects.filter(pk__in=ids, wiped_at=None)
-    return kept.values_list(*_EVENT_FIELDS, *_REPORT_FIELDS, named=True)
-
-
 def _past_turns(turn: Turn) -> list[Any]:
-    rows = _turns_between(turn.session, turn.session.history_after, turn.pk).all(_HISTORY_TURNS)
+    rows = queries.turns_between(turn.session, turn.session.history_after, turn.pk).all(_HISTORY_TURNS)
     return [row for row in rows if row.state != Turn.State.REPLACED][::-1]
 
 
 def _load_events(turns: Sequence[Any]) -> dict[int, Any]:
     ids = {pk for row in turns for pk in (*row.inputs["messages"], *row.inputs["context"])}
     ids |= {pk for row in turns if row.asides for pk in _answer_ids(row.asides)}
-    return {row.id: row for row in _events(list(ids)).all()}
+    return {row.id: row for row in queries.events_with_text(list(ids)).all()}
 
 
 def _strangers_lines(deployment: Deployment, past: Sequence[Any]) -> Iterable[int]:

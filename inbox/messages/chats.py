@@ -3,11 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
-from astrabox.db.statements import compiled
 from astrabox.seams.channel import ChannelRoom, ChannelRoomMove
 from deployments.models import Deployment
+from inbox.messages import queries
 from inbox.models import Alias, Channel, Conversation, Message, Session
 
 _MAX_ALIAS_HOPS = 5
@@ -31,32 +29,24 @@ class Referent:
         return named.conversation if named else None
 
 
-@compiled
-def _alias(deployment: Deployment, key: str) -> QuerySet[Alias]:
-    return Alias.objects.select_related("conversation__channel").filter(deployment=deployment, key=key)
-
-
-@compiled
-def _message(deployment: Deployment, key: str) -> QuerySet[Message]:
-    known = Message.objects.filter(deployment=deployment, dedup_key=key)
-    return known.select_related("conversation__channel")
-
-
 def resolve(deployment: Deployment, key: str) -> Referent:
     """Follow `key` through its alias links. A key that names nothing gives an empty Referent."""
     for _ in range(_MAX_ALIAS_HOPS):
-        alias = _alias(deployment, key).first()
+        alias = queries.alias_by_key(deployment, key).first()
         if alias is None:
             break
         if not alias.same_as:
             return Referent(key, receipt=alias)
         key = alias.same_as
-    return Referent(key, message=_message(deployment, key).first())
+    return Referent(key, message=queries.message_with_conversation(deployment, key).first())
 
 
 def is_receipt(deployment: Deployment, key: str) -> bool:
     """Whether `key` names something that we sent."""
-    return _alias(deployment, key).first() is not None and resolve(deployment, key).receipt is not None
+    return (
+        queries.alias_by_key(deployment, key).first() is not None
+        and resolve(deployment, key).receipt is not None
+    )
 
 
 def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
@@ -66,19 +56,13 @@ def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
         Alias.objects.get_or_create(deployment=deployment, key=new, defaults={"same_as": existing})
 
 
-@compiled
-def _conversation(deployment: Deployment, key: str, lane: str, channel_key: str) -> QuerySet[Conversation]:
-    known = Conversation.objects.select_related("channel").filter(deployment=deployment, key=key)
-    return known.filter(channel__lane=lane, channel__key=channel_key)
-
-
 def conversation_for(
     deployment: Deployment, key: str, *, room: ChannelRoom | None, direct: bool, shared_scope: str | None
 ) -> Conversation:
     """Without a room, a Conversation is a Channel by itself."""
     scope = shared_scope if room and room.kind == "group" else None
     lane, channel_key = _lane(deployment, room, scope), room.id if room else key
-    conversation = _conversation(deployment, key, lane, channel_key).first()
+    conversation = queries.conversation_by_key(deployment, key, lane, channel_key).first()
     if conversation is None:
         channel = _channel(deployment, lane, channel_key, direct=direct, shared=bool(scope))
         conversation = Conversation.objects.create(deployment=deployment, channel=channel, key=key)

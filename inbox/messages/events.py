@@ -5,12 +5,13 @@ from typing import Any
 
 from django.core.files.storage import Storage
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.utils import timezone
 
-from astrabox.db.statements import compiled, insert
+from astrabox.db.statements import insert
 from deployments.models import Agent, Deployment
-from inbox.messages import chats
+from inbox.messages import chats, queries
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
     Admission,
@@ -28,14 +29,9 @@ from inbox.privacy import stored_quotes
 from inbox.turns import queue
 
 
-@compiled
-def _placed(channel: Channel, key: str) -> QuerySet[SourceEvent]:
-    return SourceEvent.objects.filter(placement__channel=channel, placement__key=key)
-
-
 def placed_event(channel: Channel, key: str) -> SourceEvent | None:
     """The event that a teammate's copy, or a receipt, has already stored under this platform ID."""
-    return _placed(channel, key).first()
+    return queries.event_by_platform_id(channel, key).first()
 
 
 def place(event: SourceEvent, channel: Channel, key: str, *, reply_in: str | None = None) -> None:
@@ -148,3 +144,10 @@ def forget_text(message: Message) -> None:
     event_id = message.event_id
     message.write(event=None)
     SourceEvent.objects.filter(pk=event_id, messages=None, admissions=None, agent=None).delete()  # type: ignore[misc]
+
+
+@receiver(pre_delete, sender=Deployment)
+def _drop_work(instance: Deployment, **_: Any) -> None:
+    """Empty a deleted Deployment's queues and remove its files. Its Admissions stay, as Inbox items."""
+    queue.dequeue(Admission.objects.filter(session__deployment=instance))
+    drop_files(Attachment.objects.filter(message__deployment=instance).exclude(file=""))

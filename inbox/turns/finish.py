@@ -5,22 +5,18 @@ Each begins with a fenced write, so a worker that has lost its lease changes not
 
 import dataclasses
 import logging
-from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from astrabox.common.payloads import storable
-from astrabox.db.statements import compiled
 from astrabox.seams.agent_runtime import Ask
 from astrabox.work.leases import after, backoff
 from deployments.models import Agent, Deployment
+from inbox import tasks
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
-    Admission,
     Assignment,
     Conversation,
     Message,
@@ -30,7 +26,7 @@ from inbox.models import (
     Session,
     Turn,
 )
-from inbox.turns import assignments, output, questions, queue
+from inbox.turns import assignments, output, queries, questions
 from inbox.turns.start import turns_allowed, unfinished_turns
 
 logger = logging.getLogger(__name__)
@@ -41,27 +37,11 @@ _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 600
 
 
-@compiled
-def _admissions(turn: Turn) -> QuerySet[Admission]:
-    return Admission.objects.filter(turn=turn)
-
-
-@compiled
-def _pending_messages(turn: Turn) -> QuerySet[Message]:
-    return Message.objects.filter(turn=turn, outcome=Outcome.PENDING)
-
-
-@compiled
-def _due_sessions(agent: Agent, now: datetime) -> QuerySet[Admission, tuple[int, UUID]]:
-    due = Admission.objects.filter(due_at__lte=now, session__deployment__agent=agent).order_by("due_at")
-    return due.values_list("session", "session__deployment")[:500]
-
-
 def settle(deployment: Deployment, turn: Turn, text: str, **changes: Any) -> None:
     """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
     text = output.within_limit(storable(text).strip())
     _finish(deployment, turn, Turn.State.SETTLED, text=text, error="", **changes)
-    _admissions(turn).update(handled_at=turn.finished_at)
+    queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     if text or turn.asides:
         _conclude_messages(turn, outcome=Outcome.ANSWERED)
     else:
@@ -95,11 +75,11 @@ def fail(
         turn.release(due_at, state=Turn.State.READY, error=error, **changes)
         output.drop_progress(turn)
         logger.warning("Turn %s failed and will be retried: %s", turn.pk, error)
-        queue.nudge_turn(turn.pk, due_at)
+        tasks.turns.nudge(turn.pk, due_at)
         return
     _finish(deployment, turn, Turn.State.FAILED, error=error, **changes)
     logger.error("Turn %s failed: %s", turn.pk, error)
-    _admissions(turn).update(
+    queries.admissions_of_turn(turn).update(
         **{"handled_at" if turn.session.is_assignment else "failed_at": turn.finished_at}
     )
     notice = "" if _nobody_asked(turn) or _ignored_all_it_ran(turn) else FAILURE_NOTICE
@@ -120,7 +100,9 @@ def _nobody_asked(turn: Turn) -> bool:
 def _ignored_all_it_ran(turn: Turn) -> bool:
     """Ignored items stay ignored, so nobody is owed a reply and a retry would run nothing."""
     ignored = set(turn.admissions.filter(ignored_at__isnull=False).values_list("event", flat=True))
-    return ignored.issuperset(turn.inputs["messages"]) and _pending_messages(turn).first() is None
+    return (
+        ignored.issuperset(turn.inputs["messages"]) and queries.pending_messages_of_turn(turn).first() is None
+    )
 
 
 def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: str, **changes: Any) -> None:
@@ -172,7 +154,7 @@ def stop(deployment: Deployment, session: Session) -> bool:
     if turn is None:
         return bool(dropped)
     _finish(deployment, turn, Turn.State.STOPPED)
-    _admissions(turn).update(handled_at=turn.finished_at)
+    queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.STOPPED))
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
     _make_way(deployment.agent, turn)
@@ -191,14 +173,14 @@ def _finish(deployment: Deployment, turn: Turn, state: Turn.State, **changes: An
 
 
 def _conclude_messages(turn: Turn, **ending: Any) -> None:
-    _pending_messages(turn).update(**ending)
+    queries.pending_messages_of_turn(turn).update(**ending)
 
 
 def _make_way(agent: Agent, turn: Turn) -> None:
     """Nudge what was waiting for this Turn: its own Session, and another if the Agent was at its limit."""
-    waiting = dict(_due_sessions(agent, timezone.now()).all())
+    waiting = dict(queries.waiting_sessions_of_agent(agent, timezone.now()).all())
     if turn.session_id in waiting and turn.due_at is None:
-        queue.nudge_session(turn.session_id)
+        tasks.sessions.nudge(turn.session_id)
     waiting.pop(turn.session_id, None)
     if not waiting:
         return
@@ -206,6 +188,6 @@ def _make_way(agent: Agent, turn: Turn) -> None:
     idle = [session_id for session_id in waiting if session_id not in busy]
     if idle and sum(busy.values()) >= turns_allowed(agent) - 1:
         # Another Deployment goes first, so that a busy one cannot starve it.
-        queue.nudge_session(
+        tasks.sessions.nudge(
             min(idle, key=lambda session_id: waiting[session_id] == turn.session.deployment_id)
         )

@@ -2,21 +2,19 @@
 
 import re
 import uuid
-from datetime import datetime
-from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from astrabox.common import values
-from astrabox.db.statements import compiled
 from astrabox.seams.agent_runtime import Answer, Ask
 from astrabox.seams.channel import ChannelChoice, ChannelInteraction
 from astrabox.work.leases import after
 from deployments.models import Deployment
+from inbox import tasks
 from inbox.models import Conversation, OutputEvent, Question, SourceEvent, Turn
-from inbox.turns import output, queue
+from inbox.turns import output, queries
 from inbox.turns.guard import requesters
 
 _ACTION = re.compile(r"q:([0-9a-f]{32}):([0-9]{1,3})")
@@ -34,14 +32,9 @@ def open_question(deployment: Deployment, turn: Turn, key: str, ask: Ask) -> Que
     )
 
 
-@compiled
-def _open(deployment_id: UUID, now: datetime) -> QuerySet[Question, int]:
-    return Question.objects.filter(deployment=deployment_id, expires_at__gt=now).values_list("pk", flat=True)
-
-
 def open_in(conversation: Conversation) -> list[Question]:
     """Newest first. A Turn with no inbound asks in each of its Session's Conversations."""
-    ids = _open(conversation.deployment_id, timezone.now()).all()
+    ids = queries.open_question_ids(conversation.deployment_id, timezone.now()).all()
     if not ids:
         return []
     everywhere = Q(turn__conversation=None, turn__session__in=conversation.turns.values("session"))
@@ -130,7 +123,7 @@ def answer(deployment: Deployment, question: Question, given: Answer, event: Sou
         SourceEvent.objects.filter(pk=event.pk).update(text=", ".join(given.selected))
     asides = [*turn.asides[:-1], {**turn.asides[-1], "answer": event.pk if event else None}]
     turn.release(timezone.now(), state=Turn.State.READY, attempts=0, asides=asides, response_id=uuid.uuid4())
-    queue.nudge_turn(turn.pk)
+    tasks.turns.nudge(turn.pk)
 
 
 def close(deployment: Deployment, turn: Turn, state: Question.State, given: Answer | None = None) -> None:

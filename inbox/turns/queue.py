@@ -5,13 +5,13 @@ from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.utils import timezone
 
-from astrabox.db.statements import compiled, save
+from astrabox.db.statements import save
 from astrabox.seams.channel import ChannelThread
-from astrabox.work import runner
 from deployments.models import Deployment
+from inbox import tasks
 from inbox.models import Admission, Conversation, Session
+from inbox.turns import queries
 
 UNSEEN = {"turn": None, "handled_at": None, "failed_at": None, "ignored_at": None, "ignored_by": None}
 
@@ -39,15 +39,10 @@ def session_key(
     )
 
 
-@compiled
-def _session(deployment: Deployment, key: str) -> QuerySet[Session]:
-    return Session.objects.filter(deployment=deployment, key=key)
-
-
 def session_for(
     deployment: Deployment, key: str, conversation: Conversation, account: User | None
 ) -> Session:
-    return _session(deployment, key).first() or Session.objects.create(
+    return queries.session_by_key(deployment, key).first() or Session.objects.create(
         deployment=deployment,
         key=key,
         channel=conversation.channel,
@@ -62,7 +57,7 @@ def enqueue(admission: Admission, session: Session, due_at: datetime | None) -> 
         setattr(admission, name, value)
     save(admission)
     if due_at:
-        nudge_session(session.pk, due_at)
+        tasks.sessions.nudge(session.pk, due_at)
 
 
 def queued(session: Session, conversation: Conversation) -> QuerySet[Admission]:
@@ -71,15 +66,3 @@ def queued(session: Session, conversation: Conversation) -> QuerySet[Admission]:
 
 def dequeue(admissions: QuerySet[Admission]) -> None:
     admissions.update(session=None, due_at=None)
-
-
-def nudge_session(session_id: int, at: datetime | None = None) -> None:
-    runner.kinds["session"].nudge(session_id, at)
-
-
-def nudge_turn(turn_id: int, at: datetime | None = None) -> None:
-    runner.kinds["turn"].nudge(turn_id, at)
-
-
-def nudge_transcript(message_id: int) -> None:
-    runner.kinds["transcript"].nudge(message_id, timezone.now())

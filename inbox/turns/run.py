@@ -1,16 +1,13 @@
 """Running a leased Turn through its Agent's runtime."""
 
 import logging
-from uuid import UUID
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
 
 from astrabox import plugins
 from astrabox.common.logs import log_context
 from astrabox.common.redaction import describe_error
-from astrabox.db.statements import compiled
 from astrabox.seams.agent_runtime import RuntimeFailure
 from astrabox.work import runner
 from astrabox.work.leases import LeaseLost
@@ -20,33 +17,23 @@ from deployments.models import Deployment
 from inbox.agent.host import Host, Suspension
 from inbox.agent.request import build_request
 from inbox.locks import team_lock
-from inbox.models import Question, Session, SourceEvent, Turn
-from inbox.turns import finish, output, usage
+from inbox.models import Question, SourceEvent, Turn
+from inbox.turns import finish, output, queries, usage
 from inbox.turns.guard import require_active_account
 from inbox.turns.start import start_turn, unfinished_turns
 
 logger = logging.getLogger(__name__)
 
 
-@compiled
-def _deployment_of(session_id: int) -> QuerySet[Session, UUID]:
-    return Session.objects.filter(pk=session_id).values_list("deployment", flat=True)
-
-
-@compiled
-def _session(session_id: int) -> QuerySet[Session]:
-    return Session.objects.select_related("account").filter(pk=session_id)
-
-
 def advance_session(session_id: int) -> None:
     """Start and run the Session's next Turn, if one is due."""
     current = cache.current()
-    deployment_id = _deployment_of(session_id).first()
+    deployment_id = queries.deployment_id_of_session(session_id).first()
     deployment = current.deployment(deployment_id) if deployment_id else None
     if deployment is None or not deployment.enabled:
         return
     with team_lock(deployment.agent):
-        session = _session(session_id).first()
+        session = queries.session_with_account(session_id).first()
         turn = start_turn(current, deployment, session) if session else None
     if turn:
         _run(current, deployment, turn)

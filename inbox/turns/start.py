@@ -6,23 +6,20 @@ from datetime import timedelta
 from itertools import takewhile
 
 from django.conf import settings
-from django.db.models import F, QuerySet
-from django.db.models.lookups import In
 from django.utils import timezone
 
 from astrabox.common import values
-from astrabox.db.statements import compiled, insert
-from astrabox.work import runner
+from astrabox.db.statements import insert
 from astrabox.work.leases import after
 from deployments.cache import Configuration
 from deployments.models import Agent, Deployment
+from inbox import tasks
 from inbox.agent import feature_contexts
 from inbox.agent.context import ContextBlock, context_block
 from inbox.messages.facts import Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
     Admission,
-    InboxState,
     Message,
     OutputEvent,
     ReportState,
@@ -30,47 +27,21 @@ from inbox.models import (
     SourceEvent,
     Turn,
 )
-from inbox.models.admissions import IN_STATE
-from inbox.turns import assignments, budget_notice, output, queue, usage
+from inbox.turns import assignments, budget_notice, output, queries, queue, usage
 
-_QUEUE_WINDOW = 500
 _MESSAGES_PER_TURN = 100
 _BURST_WINDOW = 30
 _TURNS_PER_FREE_SLOT = 4
 
 
-@compiled
-def _unfinished(agent: Agent) -> QuerySet[Turn, tuple[int, bool]]:
-    return Turn.objects.filter(agent=agent, due_at__isnull=False).values_list("session", "leased")
-
-
-@compiled
-def _queued(session: Session) -> QuerySet[Admission]:
-    waiting = Admission.objects.filter(session=session).select_related(
-        "message__conversation__channel", "event"
-    )
-    return waiting.order_by("id")[:_QUEUE_WINDOW]
-
-
-@compiled
-def _with_ids(model: type[Admission | Message], ids: list[int]) -> QuerySet[Admission | Message]:
-    return model.objects.filter(pk__in=ids)
-
-
-@compiled
-def _unseen(message_ids: list[int]) -> QuerySet[Admission]:
-    return Admission.objects.filter(IN_STATE[InboxState.PENDING], In(F("message"), message_ids), session=None)
-
-
 def unfinished_turns(agent: Agent) -> dict[int, bool]:
     """For each of the Agent's busy Sessions, whether its Turn is running rather than waiting."""
-    return dict(_unfinished(agent).all())
+    return dict(queries.busy_sessions(agent).all())
 
 
 def turns_allowed(agent: Agent) -> int:
     """Its own limit, or fewer as this worker fills up, so that busy Agents leave room for the others."""
-    sessions = runner.kinds["session"]
-    free = sessions.slots - sessions.running + 1  # The caller's own slot counts as free.
+    free = tasks.sessions.slots - tasks.sessions.running + 1  # The caller's own slot counts as free.
     return min(agent.max_concurrent_turns, _TURNS_PER_FREE_SLOT * free)
 
 
@@ -79,7 +50,7 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     busy = unfinished_turns(deployment.agent)
     if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
         return None
-    batch = _next_batch(_still_wanted(deployment, session, _queued(session).all()))
+    batch = _next_batch(_still_wanted(deployment, session, queries.queued_admissions(session).all()))
     if not batch:
         return None
     batch = sorted([*batch, *_rest_of_burst(batch)], key=lambda admission: admission.pk)
@@ -241,8 +212,8 @@ def _terms(session: Session, messages: Sequence[Message]) -> Terms:
 
 def _consume(turn: Turn, batch: Sequence[Admission], block: ContextBlock) -> None:
     taken = {"turn": turn, "session": None, "due_at": None, "observed_at": turn.created_at}
-    _with_ids(Admission, [admission.pk for admission in batch]).update(**queue.UNSEEN | taken)
+    queries.rows_by_id(Admission, [admission.pk for admission in batch]).update(**queue.UNSEEN | taken)
     if message_ids := [admission.message_id for admission in batch if admission.message_id]:
-        _with_ids(Message, message_ids).update(turn=turn)
+        queries.rows_by_id(Message, message_ids).update(turn=turn)
     if block.messages:
-        _unseen(block.messages).update(**taken)
+        queries.unseen_admissions(block.messages).update(**taken)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Sum
 from django.utils import timezone
 
 from astrabox.common import values
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import redact
-from astrabox.db.statements import compiled
 from deployments.models import Agent
 from inbox.locks import team_lock
 from inbox.messages.reasons import Reason
 from inbox.models import DailyUsage, Message, Turn
+from inbox.turns import queries
 
 _MOST_FALLBACKS = 5
 
@@ -59,17 +59,12 @@ def added_to_turn(turn: Turn, used: Usage) -> dict[str, Any]:
     return vars(total) | {"fallbacks": total.fallbacks or None}
 
 
-@compiled
-def _used(agent: Agent, day: date) -> QuerySet[DailyUsage]:
-    return DailyUsage.objects.filter(agent=agent, day=day)
-
-
 def record(agent: Agent, used: Usage) -> None:
     """Add to the Agent's day. Needs the Team's lock."""
     if not used:
         return
     day = timezone.now().date()
-    today = _used(agent, day)
+    today = queries.usage_on_day(agent, day)
     stored = today.first()
     before = stored or DailyUsage()
     totals = {
@@ -109,7 +104,7 @@ def budget_spent(agent: Agent, day: date | None = None) -> Reason | None:
         return Reason.MONTHLY_BUDGET
     if agent.daily_token_budget is None:
         return None
-    used = _used(agent, day).first() or DailyUsage()
+    used = queries.usage_on_day(agent, day).first() or DailyUsage()
     return Reason.TOKEN_BUDGET if used.input_tokens + used.output_tokens >= agent.daily_token_budget else None
 
 

@@ -22,15 +22,16 @@ from inbox.models import Message, Stage
 from inbox.turns import output, usage
 from judges.consult.consulting import consult
 from judges.decision import order, quotes
-from judges.decision.apply import apply, nudge_decision
+from judges.decision.apply import apply
 from judges.decision.case import Case, Decision
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
+from judges.decision.queries import ORDERED_STAGES, WAITING_STAGES
 from judges.rules.frame import Frame, frame_for, needs_member_status, tier_of
+from judges.tasks import decisions
 
 logger = logging.getLogger(__name__)
 
-WAITING_STAGES = (Stage.OBSERVATION, Stage.QUOTE, Stage.SCREENING, Stage.JUDGING)
 _LONGEST_BACKOFF_SECONDS = 60
 _NEVER_ARRIVED = (
     "I was asked to answer a message of yours, but its text never reached me. Please send it again."
@@ -69,11 +70,11 @@ def _begin(deployment: Deployment, message: Message) -> tuple[Case, Decision] | 
 
 def _step(deployment: Deployment, message: Message) -> tuple[Case, Decision] | None:
     """Decide as far as the findings allow. Returns what to consult next, if anything."""
-    was_in_line = message.stage in order.STAGES
+    was_in_line = message.stage in ORDERED_STAGES
     case = case_of(deployment, message)
     decision = decide(case)
     apply(deployment, message, decision, keep_lease=True)
-    if was_in_line and message.stage not in order.STAGES:
+    if was_in_line and message.stage not in ORDERED_STAGES:
         order.nudge_next(message)
     return (case, decision) if decision.need else None
 
@@ -112,7 +113,7 @@ def _retry_or_give_up(message: Message, error: str) -> None:
     deadline = (message.stage_since or message.received_at) + timedelta(seconds=settings.JUDGE_RETRY_SECONDS)
     if timezone.now() < deadline:
         message.release(after(backoff(message.attempts, _LONGEST_BACKOFF_SECONDS)), error=error)
-        nudge_decision(message)
+        decisions.nudge(message.pk, message.due_at)
     else:
         judging = message.stage == Stage.JUDGING
         outcome, reason = (

@@ -7,17 +7,18 @@ from django.utils import timezone
 
 from astrabox.common import values
 from astrabox.db import statements
-from astrabox.work import runner
 from astrabox.work.leases import after
 from deployments.models import Deployment
 from inbox.agent import voice
 from inbox.messages import events
 from inbox.messages.reasons import Reason
 from inbox.models import Admission, Message, Question, Session, Stage
+from inbox.tasks import transcripts
 from inbox.turns import budget_notice, finish, output, questions, queue
 from judges.decision import allowances
 from judges.decision.case import Decision, Need, burst_seconds
 from judges.decision.commands import run_command
+from judges.tasks import decisions
 
 # A sender who never pauses would otherwise put a debounced Turn off for ever.
 _LONGEST_DEBOUNCE = 5
@@ -46,13 +47,9 @@ def apply(deployment: Deployment, message: Message, decision: Decision, *, keep_
         questions.answer(deployment, *decision.answers, message.event)
     _tell_sender(deployment, message, decision)
     if message.stage == Stage.TRANSCRIPT:
-        queue.nudge_transcript(message.pk)
+        transcripts.nudge(message.pk, timezone.now())
     elif decision.need and not keep_lease:
-        nudge_decision(message)
-
-
-def nudge_decision(message: Message) -> None:
-    runner.kinds["decision"].nudge(message.pk, message.due_at)
+        decisions.nudge(message.pk, message.due_at)
 
 
 def _write(message: Message, decision: Decision, *, keep_lease: bool) -> None:

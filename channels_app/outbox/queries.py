@@ -1,0 +1,63 @@
+"""The compiled queries that route, order and send Deliveries."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from astrabox.db.statements import compiled
+from channels_app.models import Delivery, Subscription
+from inbox.models import Conversation, Message, Stage
+
+
+@compiled
+def subscription(session_id: int, conversation_id: int) -> QuerySet[Subscription]:
+    return Subscription.objects.filter(session=session_id, conversation=conversation_id)
+
+
+@compiled
+def delivery_by_id(delivery_id: int) -> QuerySet[Delivery]:
+    return Delivery.objects.select_related("conversation__channel", "turn").filter(pk=delivery_id)
+
+
+@compiled
+def blocking_delivery_ids(
+    deployment_id: UUID, pk: int, conversation_id: int, channel_id: int, now: datetime
+) -> QuerySet[Delivery, int]:
+    earlier = Q(conversation=conversation_id, pk__lt=pk)
+    pausing = Q(pauses_chat=True, conversation__channel=channel_id, due_at__gt=now)
+    unfinished = Delivery.objects.filter(deployment=deployment_id, due_at__isnull=False)
+    return unfinished.filter(earlier | pausing).values_list("pk", flat=True)
+
+
+@compiled
+def conversation_by_id(conversation_id: int) -> QuerySet[Conversation]:
+    return Conversation.objects.select_related("channel").filter(pk=conversation_id)
+
+
+@compiled
+def due_delivery_ids(now: datetime) -> QuerySet[Any, int]:
+    """Without those that must wait, which would fill a sweep's batch ahead of those that can go."""
+    unfinished = Delivery.objects.filter(due_at__isnull=False, deployment=OuterRef("deployment"))
+    earlier = unfinished.filter(conversation=OuterRef("conversation"), pk__lt=OuterRef("pk"))
+    pausing = unfinished.filter(
+        pauses_chat=True, conversation__channel=OuterRef("conversation__channel"), due_at__gt=now
+    )
+    free = Q(leased=True) | (~Exists(earlier) & ~Exists(pausing))
+    due = Delivery.objects.filter(free, due_at__lte=now, deployment__enabled=True)
+    return due.order_by("due_at").values_list("pk", flat=True)
+
+
+@compiled
+def unfinished_delivery_ids(deployment_id: UUID, conversation_id: int) -> QuerySet[Delivery, int]:
+    unfinished = Delivery.objects.filter(
+        due_at__isnull=False, deployment=deployment_id, conversation=conversation_id
+    )
+    return unfinished.order_by("id").values_list("pk", flat=True)
+
+
+@compiled
+def messages_awaiting_receipts() -> QuerySet[Message]:
+    """Of every Deployment, so that no planner prefers an index of one's whole history."""
+    return Message.objects.filter(due_at__isnull=False, stage=Stage.QUOTE, leased=False)
