@@ -3,8 +3,11 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from astrabox.common import values
 from astrabox.db.rows import Row
+from astrabox.seams.channel import Binding, ChannelInteraction
 from astrabox.work.leases import Leased
+from deployments.bindings import trusted_binding
 from deployments.models import Agent, Deployment
 from inbox.models import Conversation, Message, Question, Session, Turn
 from inbox.models.indexes import where_set
@@ -90,6 +93,20 @@ class Delivery(Leased):
 
     def __str__(self) -> str:
         return f"Delivery {self.pk}"
+
+    def binding(self, deployment: Deployment) -> Binding:
+        """The Deployment's settings and this Delivery's keys, as the adapter gets them."""
+        return trusted_binding(
+            deployment,
+            delivery_key=str(self.key),
+            delivery_kind="reply" if self.kind == self.Kind.REPLY else "notice",
+            delivery_part=self.part,
+            conversation_key=self.conversation.key if self.conversation else None,
+        )
+
+    def load_interaction(self) -> ChannelInteraction | None:
+        """The question and buttons that go with the text, if any."""
+        return values.load(ChannelInteraction, self.interaction) if self.interaction else None
 
 
 class SourceConnection(Leased):

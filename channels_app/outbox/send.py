@@ -18,7 +18,7 @@ from astrabox.seams.channel import ChannelDeliveryReceipt, DeliveryError, Unknow
 from astrabox.seams.channel.checks import implements
 from astrabox.work.leases import LeaseLost
 from channels_app.models import Delivery
-from channels_app.outbox import outcomes, queries, shapes
+from channels_app.outbox import outcomes, queries
 from channels_app.outbox.streaming import StreamIdle, stream_reply
 from channels_app.tasks import deliveries
 from deployments import cache
@@ -135,13 +135,11 @@ def _sending(
         delivery.stream or not implements(provider, "deliver_outbound")
     ):
         return stream_reply(deployment, delivery), None
-    buttons = (
-        {"interaction": shapes.interaction_of(delivery)} if provider.supports_interaction_actions else {}
-    )
+    buttons = {"interaction": delivery.load_interaction()} if provider.supports_interaction_actions else {}
     sending = provider.deliver_outbound(
         reply_context=delivery.reply_context,
         text=delivery.text,
-        binding=shapes.binding_for(deployment, delivery),
+        binding=delivery.binding(deployment),
         **buttons,
     )
     return sending, settings.DELIVERY_TIMEOUT_SECONDS

@@ -10,7 +10,7 @@ from astrabox.common.redaction import describe_error
 from astrabox.seams.channel import ChannelDeliveryHandle, ChannelDeliveryReceipt, ChannelEvent
 from astrabox.work import aio
 from channels_app.models import Delivery
-from channels_app.outbox import outcomes, shapes
+from channels_app.outbox import outcomes
 from deployments.models import Deployment
 from inbox.locks import team_lock
 
@@ -30,7 +30,7 @@ async def stream_reply(deployment: Deployment, delivery: Delivery) -> ChannelDel
         handle = await deployment.provider.open_delivery(
             reply_context=delivery.reply_context,
             prior_aliases=tuple(delivery.receipts),
-            binding=shapes.binding_for(deployment, delivery),
+            binding=delivery.binding(deployment),
         )
     try:
         await _show(
@@ -70,7 +70,7 @@ def _last_event(delivery: Delivery) -> ChannelEvent:
         text=delivery.text,
         error=delivery.text if failed else None,
         response_id=_response_id(delivery),
-        interaction=shapes.interaction_of(delivery),
+        interaction=delivery.load_interaction(),
     )
 
 

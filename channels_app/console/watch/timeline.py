@@ -9,7 +9,6 @@ from django.db.models import Prefetch, Q, QuerySet
 
 from astrabox.seams.channel import ChannelInteraction
 from channels_app.models import Delivery
-from channels_app.outbox.shapes import interaction_of
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Attachment, Conversation, Message, OutputEvent, Session, ToolCall, Turn
 
@@ -125,7 +124,7 @@ def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Rep
     rows = Delivery.objects.filter(span.on("created_at"), conversation__in=conversations)
     for row in rows.select_related("deployment__agent", "question").order_by("-id")[:_MOST_OUTPUT]:
         if row.stream != Delivery.Stream.OPEN:
-            yield Reply(row.created_at, row, interaction_of(row) if row.text else None)
+            yield Reply(row.created_at, row, row.load_interaction() if row.text else None)
 
 
 def _turns_in(conversations: Sequence[Conversation]) -> QuerySet[Turn]:
