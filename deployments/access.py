@@ -18,8 +18,8 @@ RULE_FIELDS = tuple(field.name for field in dataclasses.fields(ChatRule))
 DEFAULT_CONTEXT = ContextRule(thread=10, peers=True, from_="members")
 
 _KEYS = (*RULE_FIELDS, "default", "dm", "chats", "owners", "blocked", "thread", "peers", "turnsPerHour")
-_RULE_HOME = "it belongs in a rule: under default, dm or chats.<chat>"
-_NEW_HOMES = {
+_BELONGS_IN_A_RULE = "it belongs in a rule: under default, dm or chats.<chat>"
+_WHERE_KEYS_BELONG = {
     "engagement": "it is retired; use a rule's engage, or engage() in a chat policy",
     "engaged": "it is retired; use a rule's agent and context",
     "attention_policy": "in a rule it is called engage",
@@ -28,7 +28,7 @@ _NEW_HOMES = {
     **dict.fromkeys(("roles", "contexts"), "it belongs at the top of the file, beside bots"),
     **dict.fromkeys(("thread", "peers", "from"), "it belongs under a rule's context"),
     **dict.fromkeys(("owners", "blocked", "chats", "dm", "default"), "it belongs directly under the bot"),
-    **dict.fromkeys(RULE_FIELDS, _RULE_HOME),
+    **dict.fromkeys(RULE_FIELDS, _BELONGS_IN_A_RULE),
 }
 # Pydantic reports each branch of a union separately.
 _UNION_MESSAGES = {
@@ -71,7 +71,7 @@ def canonical_policy(name: str) -> str:
 
 
 def fold(tiers: Sequence[tuple[str, ChatRule]]) -> tuple[ChatRule, dict[str, str]]:
-    """One rule from several, where each field comes from the last tier that sets it; and which that was."""
+    """Merge the tiers into one rule, and say which tier set each field. The last tier to set one wins."""
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for origin, rule in tiers:
@@ -92,7 +92,7 @@ def overlay(base: ContextRule, changes: ContextRule | None) -> ContextRule:
 
 
 def shape_problems(value: Any) -> dict[str, list[str]]:
-    """What is wrong with `value` as access rules, by path. A misplaced key is told its home."""
+    """List what is wrong with `value` as access rules, by path. For a misplaced key, say where it belongs."""
     try:
         Access.parse(value)
     except ValidationError as error:
@@ -107,9 +107,9 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
 
 def _reword(path: str, found: list[str]) -> tuple[str, list[str]]:
     if found[0].startswith(("Extra inputs", "Unexpected keyword")):
-        longest_first = sorted(_NEW_HOMES, key=len, reverse=True)
+        longest_first = sorted(_WHERE_KEYS_BELONG, key=len, reverse=True)
         if key := next((key for key in longest_first if f".{path}".endswith(f".{key}")), None):
-            return path, [f"unknown key here: {_NEW_HOMES[key]}"]
+            return path, [f"unknown key here: {_WHERE_KEYS_BELONG[key]}"]
         return path, [unknown_key(path.rpartition(".")[2], _KEYS)]
     if branch := _UNION_BRANCH.fullmatch(path):
         return branch[1], [_UNION_MESSAGES[branch[1].rpartition(".")[2]]]

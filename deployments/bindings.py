@@ -18,12 +18,12 @@ def callback_url(deployment: Deployment) -> str | None:
 
 
 def verifying_binding(deployment: Deployment) -> Binding:
-    """For a request that is not yet authenticated, so without credentials."""
+    """Return the binding without credentials, for a request that is not yet authenticated."""
     return MappingProxyType(_shared(deployment))
 
 
 def trusted_binding(deployment: Deployment, **extra: Any) -> Binding:
-    """For sources, deliveries and other calls that we start."""
+    """Return the binding with credentials, for sources, deliveries and other calls that we start."""
     return MappingProxyType(
         {**_shared(deployment), "channel_credentials": dict(deployment.credentials), **extra}
     )

@@ -26,7 +26,7 @@ def enabled_deployments() -> QuerySet[Deployment]:
 
 
 def policies_of(deployment: Deployment) -> set[str]:
-    """Its own, and those that its rules set for some chat."""
+    """Return the Deployment's own policy and those that its rules set for any chat."""
     by_rule = (canonical_policy(rule.engage) for _, rule in deployment.rules.tiers() if rule.engage)
     return {deployment.attention_policy, *by_rule}
 
@@ -79,7 +79,9 @@ def platforms() -> Iterator[Finding]:
                 "Check that the platform can be reached, or enter the credentials again in the console.",
             )
         else:
-            yield from list(_read(deployment, diagnosis)) or [ok(f"{deployment}: its settings are accepted.")]
+            yield from list(_findings_of(deployment, diagnosis)) or [
+                ok(f"{deployment}: its settings are accepted.")
+            ]
 
 
 async def _diagnose(deployment: Deployment) -> ChannelDiagnosis:
@@ -90,13 +92,13 @@ async def _diagnose(deployment: Deployment) -> ChannelDiagnosis:
     return await provider.diagnose(binding=trusted_binding(deployment))
 
 
-def _read(deployment: Deployment, diagnosis: ChannelDiagnosis) -> Iterator[Finding]:
+def _findings_of(deployment: Deployment, diagnosis: ChannelDiagnosis) -> Iterator[Finding]:
     for problem in diagnosis.problems:
-        yield warning(f"{deployment}: the platform's side is not set up as it should be.", problem)
-    deaf_for = sorted(policies_of(deployment) & _HEAR_EVERYTHING)
-    if diagnosis.hears_only_mentions and deaf_for:
+        yield warning(f"{deployment}: a setting on the platform needs changing.", problem)
+    unmet = sorted(policies_of(deployment) & _HEAR_EVERYTHING)
+    if diagnosis.hears_only_mentions and unmet:
         yield warning(
-            f"{deployment}: the policy {', '.join(deaf_for)} needs every message of a group, "
+            f"{deployment}: the policy {', '.join(unmet)} needs every message of a group, "
             "but the bot hears only mentions.",
             diagnosis.hears_only_mentions,
         )

@@ -14,7 +14,7 @@ _DUMP_PREFIX = "encrypted:"
 
 
 class EncryptedJSONField(EncryptedMixin, models.Field):
-    """A JSON value under the key ring. The library's own field would pickle it and could not rotate."""
+    """A JSON value, stored encrypted. The library's own field would pickle it and could not rotate keys."""
 
     wasinstance = True
 
@@ -37,7 +37,7 @@ class EncryptedJSONField(EncryptedMixin, models.Field):
         return models.Field.clone(self)
 
     def value_to_string(self, obj: models.Model) -> str:
-        """`dumpdata` gets ciphertext."""
+        """Serialise the value as ciphertext, so that `dumpdata` prints no secret."""
         return _DUMP_PREFIX + base64.b64encode(self._dump(self.value_from_object(obj))).decode()
 
     def to_python(self, value: Any) -> Any:

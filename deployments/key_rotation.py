@@ -28,7 +28,8 @@ def read_secrets() -> int:
 
 
 def rotate(*, drop_old: bool = False, dry_run: bool = False) -> Rotation:
-    """`drop_old` makes no key, and leaves only the one in use in the key file.
+    """Encrypt every secret with a new key. With `drop_old`, make no key and keep only the one in use in the
+    key file.
 
     That is a step of its own because a save that overlaps a rotation may still use the old key.
     """

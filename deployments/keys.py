@@ -62,7 +62,10 @@ def write_ring(keys: Iterable[str]) -> None:
 
 
 def require_owner() -> None:
-    """What root writes into the data folder, the server's own user cannot read."""
+    """Refuse to run as any user but the key file's owner.
+
+    The server could not read what root writes into the data folder.
+    """
     if key_file().exists() and key_file().stat().st_uid != os.geteuid():
         raise APIError("WRONG_USER", f"Run this as the user who owns {key_file()}. Nothing has been changed.")
 
@@ -77,7 +80,7 @@ def fingerprint(key: str) -> str:
 
 
 def active_key() -> str:
-    """The key that the database names. A database that names none adopts the newest, or a new one."""
+    """Return the key that the database names. If it names none, adopt the newest key or make one."""
     installation = apps.get_model("deployments", "Installation").load()
     if not installation.key_fingerprint:
         if not ring():

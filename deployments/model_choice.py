@@ -27,7 +27,7 @@ def settings_of(endpoint: ModelEndpoint) -> ModelSettings:
 
 
 def with_fallbacks(model: ModelSettings | None) -> Iterator[ModelSettings]:
-    """The model, and then each that may take over from it."""
+    """Yield the model and then its fallbacks, in order."""
     while model:
         yield model
         model = model.fallback
@@ -61,7 +61,10 @@ def title_model(configuration: Configuration) -> ModelSettings | None:
 
 
 def transcription_model(configuration: Configuration) -> ModelSettings | None:
-    """On its own server, or else on the default model's. None if that one cannot transcribe."""
+    """Return the transcription model, on its own server or else on the default model's.
+
+    Returns None if the default model's server cannot transcribe.
+    """
     base, own_server = _default_settings(configuration), settings.TRANSCRIBE_BASE_URL
     if not own_server and base.provider not in ("openai", "openai_responses"):
         return None

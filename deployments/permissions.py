@@ -42,13 +42,19 @@ _GRANTS = {
 @receiver(preparing)
 @transaction.atomic
 def make_groups(**_: Any) -> None:
-    """At every start, so that the groups follow an upgrade's new permissions."""
+    """Create the ready-made groups and set their permissions.
+
+    This runs at every start, so that they follow an upgrade's new permissions.
+    """
     for name, grant in _GRANTS.items():
         Group.objects.get_or_create(name=name)[0].permissions.set(Permission.objects.filter(grant))
 
 
 def may_manage(actor: User, user: User) -> bool:
-    """Whoever sets a user's password or makes their token can act as them, so must hold all their rights."""
+    """Whether the actor holds every right that the user does.
+
+    Whoever sets a user's password or makes their token can act as them.
+    """
     if actor.is_superuser or user.is_superuser:
         return actor.is_superuser
     return not _held_by(user).exclude(pk__in=_held_by(actor)).exists()

@@ -19,7 +19,7 @@ _SPOKEN_TO_ASTRABOX = (Reason.COMMAND, Reason.QUESTION_ANSWERED, Reason.OWN_MESS
 
 
 def why_not_runnable(message: Message, *, force: bool = False) -> str | None:
-    """Why `answer_now` would refuse the message, if it would. `force` lets a finished one run again."""
+    """Return why `answer_now` would refuse the message, or None. `force` lets a finished one run again."""
     if message.recalled_at:
         return "It was recalled."
     if message.event is None or message.event.wiped_at:

@@ -49,7 +49,8 @@ def _try_model(model: ModelSettings, agents: list[Agent], *, tools: bool) -> Ite
     budgeted = [agent.name for agent in agents if agent.monthly_budget is not None]
     if budgeted and used.cost is None:
         yield warning(
-            f"The model {name} has no known price, so the monthly budget of {', '.join(budgeted)} misses it.",
+            f"The model {name} has no known price, "
+            f"so the monthly budget of {', '.join(budgeted)} does not count it.",
             "Set its input and output prices, in the console or in the ASTRABOX_MODEL_ settings.",
         )
 

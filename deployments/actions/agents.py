@@ -13,12 +13,12 @@ from deployments.cache import Configuration
 from deployments.model_choice import default_model
 from deployments.models import Agent, McpServer, ModelEndpoint, Team
 
-_ENTER_AGAIN = "The address changed, so enter this again. A stored secret never follows to a new host."
+_ENTER_AGAIN = "The address changed, so enter this again. A saved secret is never sent to a new host."
 
 
 @transaction.atomic
 def save_agent(agent: Agent | None, changes: Mapping[str, Any], *, actor: User | None) -> Agent:
-    """`team` may be a Team, or a name, which makes the Team if there is none."""
+    """Create or edit an Agent. `team` may be a Team, or a name, which makes the Team if there is none."""
     changes = dict(changes)
     if isinstance(name := changes.get("team"), str):
         changes["team"] = Team.objects.get_or_create(name=name)[0] if name else None
@@ -53,7 +53,7 @@ def _runtime_config(agent: Agent) -> dict[str, Any]:
 
 
 def checked_model_endpoint(endpoint: ModelEndpoint | None, changes: Mapping[str, Any]) -> ModelEndpoint:
-    """The model as it would be saved, so that it can be tried first."""
+    """Return the model as it would be saved, without saving it, so that it can be tried first."""
     return _model_draft(endpoint, changes).row
 
 
@@ -63,7 +63,7 @@ def _model_draft(endpoint: ModelEndpoint | None, changes: Mapping[str, Any]) -> 
     if draft.row.base_url:
         check_url("base_url", draft.row.base_url)
     elif not settings.MODEL_PROVIDER_URLS[draft.row.provider]:
-        raise refuse("base_url", "This provider has no common address. Give that of your own resource.")
+        raise refuse("base_url", "This provider has no default address. Enter your own resource's URL.")
     _require_no_cycle(draft.row)
     if draft.touches("base_url", "provider") and draft.original.api_key and "api_key" not in changes:
         raise refuse("api_key", _ENTER_AGAIN)
@@ -108,7 +108,7 @@ def follow_default_model() -> None:
 def checked_mcp_server(
     server: McpServer | None, changes: Mapping[str, Any], *, actor: User | None
 ) -> McpServer:
-    """The server as it would be saved, so that it can be tried first."""
+    """Return the server as it would be saved, without saving it, so that it can be tried first."""
     return _server_draft(server, changes, actor).row
 
 

@@ -16,24 +16,24 @@ from deployments.models import Deployment
 
 
 def settle(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
-    """Leave the draft with the configuration and credentials that the adapter accepted."""
+    """Check the draft's platform settings with its adapter, and keep the values that it accepted."""
     row = draft.row
     if draft.is_new or {"channel_config", "credentials"} & set(changes):
         _normalize(draft, changes.get("credentials") or {})
     if draft.touches("channel_config", "secret"):
-        with _blaming("secret"):
+        with _errors_on("secret"):
             row.provider.check_secret(
                 secret=row.secret, generated=row.secret_generated, config=row.channel_config
             )
     if draft.touches("channel_config", "credentials"):
-        with _blaming("credentials" if row.credentials else "channel_config"):
+        with _errors_on("credentials" if row.credentials else "channel_config"):
             checking = row.provider.validate_configuration(
                 config=row.channel_config, credentials=row.credentials
             )
             config, credentials = aio.run(checking, timeout=settings.PLUGIN_TIMEOUT_SECONDS)
             row.channel_config, row.credentials = storable(config), dict(credentials)
     if row.enabled and draft.touches("channel_config", "credentials", "secret", "enabled"):
-        with _blaming("channel_config"):
+        with _errors_on("channel_config"):
             aio.run(
                 row.provider.activate(binding=trusted_binding(row)), timeout=settings.PLUGIN_TIMEOUT_SECONDS
             )
@@ -45,7 +45,7 @@ def _normalize(draft: Draft[Deployment], given: Mapping[str, Any]) -> None:
         raise refuse("channel_config", "Give a JSON object.")
     remember_secret(given)
     derived = {field.key for field in row.provider.describe().config_fields if field.derived}
-    with _blaming("channel_config"):
+    with _errors_on("channel_config"):
         row.channel_config = row.provider.normalize_config(
             {key: value for key, value in row.channel_config.items() if key not in derived}
             | {key: value for key, value in stored.channel_config.items() if key in derived}
@@ -55,7 +55,7 @@ def _normalize(draft: Draft[Deployment], given: Mapping[str, Any]) -> None:
         if not given:
             raise refuse("credentials", "The address changed, so enter the credentials again.")
         kept = {}
-    with _blaming("credentials"):
+    with _errors_on("credentials"):
         row.credentials = row.provider.normalize_credentials({**kept, **given})
 
 
@@ -69,7 +69,7 @@ def addresses(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _blaming(field: str) -> Iterator[None]:
+def _errors_on(field: str) -> Iterator[None]:
     try:
         yield
     except APIError as error:

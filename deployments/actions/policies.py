@@ -50,7 +50,7 @@ def settle(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
 
 
 def with_draft_policy(deployment: Deployment, changes: Mapping[str, Any]) -> Deployment:
-    """An unsaved copy, as saving these changes would leave it. Refuses what saving would."""
+    """Return an unsaved copy with these changes applied. Raises the same errors as saving would."""
     draft = Draft(deployment, changes)
     draft.check_fields()
     settle(draft, changes)
@@ -78,7 +78,10 @@ def _refuse_or_clear(row: Deployment, tier: _Tier, *, given: bool) -> None:
 
 
 def _require_judge(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
-    """An edit of something else still saves, so that a Deployment can be paused when its judge is gone."""
+    """Refuse a judged policy when there is no judge.
+
+    Other edits still save, so that a Deployment can be paused when its judge is gone.
+    """
     if (
         not draft.touches("attention_policy", "response_instruction", "access")
         and "attention_policy" not in changes

@@ -81,7 +81,7 @@ class Draft(Generic[M]):
         except ValidationError as error:
             raise invalid(error.message_dict) from None
         for name, value in vars(self.row).items():
-            if isinstance(value, float) and math.isnan(value):  # It passes every test of a range.
+            if isinstance(value, float) and math.isnan(value):  # NaN passes every range check.
                 raise refuse(name, "Give a number.")
 
     def commit(self, actor: User | None, **bookkeeping: Any) -> M:
@@ -97,7 +97,9 @@ class Draft(Generic[M]):
                 self.row.save(update_fields=None if self.is_new else [*changed, *bookkeeping])
                 audit(actor, "created" if self.is_new else "changed", self.row, **detail)
         except IntegrityError:
-            raise APIError("CONFLICT", "Another change got there first. Try again.", 409) from None
+            raise APIError(
+                "CONFLICT", "Somebody else changed this at the same time. Try again.", 409
+            ) from None
         return type(self.row)._base_manager.get(pk=self.row.pk)
 
     def _audited(self, name: str) -> Any:

@@ -12,7 +12,7 @@ def save_role(role: Role | None, changes: Mapping[str, Any], *, actor: User | No
     draft = Draft(role or Role(), changes)
     draft.check_fields()
     if role and "name" in draft.changed:
-        _require_unused(role)
+        _require_role_unused(role)
     known = set(FeatureContext.objects.values_list("name", flat=True))
     if draft.touches("contexts") and (unknown := sorted(set(draft.row.contexts) - known)):
         raise refuse("contexts", f"There is no feature context named {', '.join(unknown)}.")
@@ -20,7 +20,7 @@ def save_role(role: Role | None, changes: Mapping[str, Any], *, actor: User | No
 
 
 def delete_role(role: Role, *, actor: User | None) -> None:
-    _require_unused(role)
+    _require_role_unused(role)
     delete_configured(role, actor=actor)
 
 
@@ -30,16 +30,16 @@ def save_feature_context(
     draft = Draft(context or FeatureContext(), changes)
     draft.check_fields()
     if context and "name" in draft.changed:
-        _require_unnamed(context)
+        _require_context_unused(context)
     return draft.commit(actor)
 
 
 def delete_feature_context(context: FeatureContext, *, actor: User | None) -> None:
-    _require_unnamed(context)
+    _require_context_unused(context)
     delete_configured(context, actor=actor)
 
 
-def _require_unnamed(context: FeatureContext) -> None:
+def _require_context_unused(context: FeatureContext) -> None:
     for role in Role.objects.only("name", "contexts"):
         if context.name in role.contexts:
             raise APIError("IN_USE", f"The role {role.name} admits {context.name}.", 409)
@@ -48,7 +48,7 @@ def _require_unnamed(context: FeatureContext) -> None:
             raise APIError("IN_USE", f"The rules of {deployment.name} pin {context.name}.", 409)
 
 
-def _require_unused(role: Role) -> None:
+def _require_role_unused(role: Role) -> None:
     if role.name == DEFAULT_ROLE:
         raise APIError("IN_USE", "The role `default` always exists.", 409)
     for deployment in Deployment.objects.only("name", "access"):

@@ -1,4 +1,4 @@
-"""Users and their API tokens. Nobody can hand out, or reach, a right that they do not hold."""
+"""Changing users and their API tokens. Nobody can grant or gain a right that they do not hold."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -20,7 +20,10 @@ _RIGHTS = {"group", "is_active", "is_superuser"}
 
 @transaction.atomic
 def save_user(user: User | None, changes: Mapping[str, Any], *, actor: User) -> User:
-    """Beside a User's fields, `changes` may hold a plain `password`, and a ready-made `group` or None."""
+    """Create or edit a user.
+
+    Beside a User's fields, `changes` may hold a plain `password`, and a ready-made `group` or None.
+    """
     _check_rights(user, changes, actor)
     fields = {name: value for name, value in changes.items() if name not in ("group", "password")}
     draft = Draft(user or _without_password(), fields)
@@ -48,7 +51,7 @@ def delete_user(user: User, *, actor: User) -> None:
 
 @transaction.atomic
 def create_token(user: User, lifetime: timedelta | None, *, actor: User | None) -> str:
-    """Only the token's hash is stored, so this is the one chance to show it."""
+    """Create an API token and return it. Only its hash is stored, so it cannot be shown again."""
     _require_own_or_managed(user, actor)
     row, token = AuthToken.objects.create(user, lifetime)
     audit(actor, "token created", user, expires=row.expiry and row.expiry.isoformat())
@@ -76,7 +79,7 @@ def _check_rights(user: User | None, changes: Mapping[str, Any], actor: User) ->
     if user:
         _require_managed(user, actor)
     if changes.get("is_superuser") and not actor.is_superuser:
-        raise _denied("Only a superuser may make another.")
+        raise _denied("Only a superuser may make another superuser.")
     if changes.get("group") and not permissions.may_grant(actor, changes["group"]):
         raise _denied(f"{changes['group']} hold rights that you do not.")
 

@@ -52,7 +52,10 @@ class ConsoleAdmin(ModelAdmin):
     """Fields that a link may filter the list by, besides those in `list_filter`."""
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Django allows any column, and `?password__startswith=` would spell out a hash."""
+        """Allow only the filters that the page offers.
+
+        Django allows any column, and `?password__startswith=` would spell out a hash.
+        """
         offered = lookup.partition("__")[0] in (*self.list_filter, *self.linked_by)
         return offered and value == storable(value) and super().lookup_allowed(lookup, value, request)
 
@@ -75,7 +78,7 @@ class ConsoleAdmin(ModelAdmin):
         return self.form_page(request, form, editable=editable)
 
     def handle(self, request: HttpRequest, form: Any) -> HttpResponse | None:
-        """None draws the form again, with its errors."""
+        """Submit the form and redirect. Returns None when the form must be shown again with its errors."""
         saved = form.submit()
         if saved is None:
             return None
@@ -157,7 +160,7 @@ class ConsoleAdmin(ModelAdmin):
 
 
 class SecretBearerAdmin(ConsoleAdmin):
-    """For rows with a `secret`, which is shown on the one page that follows its making."""
+    """An admin for rows with a `secret`, which is shown once, on the page after it is made."""
 
     def rotate(self, row: Any, actor: User) -> None:
         raise NotImplementedError
@@ -175,7 +178,10 @@ class SecretBearerAdmin(ConsoleAdmin):
         return redirect(self.reveal(request, row))
 
     def reveal(self, request: HttpRequest, row: Any) -> str:
-        """The address of the page that will show the secret. The session holds only whose it is."""
+        """Arrange to show the secret once, and return that page's URL.
+
+        The session holds only the row's ID.
+        """
         request.session[_NEW_SECRET] = str(row.pk)
         return self.url("change", row)
 

@@ -29,7 +29,10 @@ class Cards(forms.RadioSelect):
 
 
 class TextField(forms.CharField):
-    """Browsers send each line break as two characters, which would count as an edit and toward the limit."""
+    """A text field that normalises line breaks.
+
+    Browsers send each as two characters, which would count as an edit and toward the limit.
+    """
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
@@ -38,7 +41,7 @@ class TextField(forms.CharField):
         return super().has_changed(self.to_python(initial), data)
 
     def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
-        # With `maxlength`, a browser cuts pasted text short without a word.
+        # With `maxlength`, a browser cuts pasted text short without warning.
         return {"data-limit": self.max_length} if self.max_length else {}
 
 
@@ -87,7 +90,7 @@ class ObjectField(forms.JSONField):
 
 
 class NumberField(forms.FloatField):
-    """A whole number stays an integer, which is what a plugin that asks for a count expects."""
+    """A number field that keeps a whole number an integer, as a plugin that asks for a count expects."""
 
     def to_python(self, value: Any) -> Any:
         number = super().to_python(value)

@@ -28,7 +28,7 @@ class BoundSection:
 
 
 class ActionForm(forms.BaseForm):
-    """Subclasses lay their fields out in `sections` and call an action in `act`."""
+    """A form that calls an action. Subclasses lay their fields out in `sections` and implement `act`."""
 
     sections: Sequence[Section] = ()
 
@@ -36,7 +36,10 @@ class ActionForm(forms.BaseForm):
         raise NotImplementedError
 
     def submit(self) -> Any:
-        """What the action returned, or None with the form's errors set."""
+        """Validate, run the action and return its result.
+
+        On failure, set the form's errors and return None.
+        """
         if not self.is_valid():
             return None
         try:
@@ -103,7 +106,7 @@ class RowForm(ActionForm, forms.ModelForm):
         """Fit the fields to the row, the actor and the page's `query`."""
 
     def _post_clean(self) -> None:
-        """Django would write to the row and validate it here. Both are the action's work."""
+        """Skip Django's writing to the row and validating it, because the action does both."""
 
     def changes(self) -> dict[str, Any]:
         return {

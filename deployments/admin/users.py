@@ -1,4 +1,4 @@
-"""Users and API tokens, in place of the pages that Django and Knox bring, which let anyone grant anything."""
+"""Pages for users and API tokens. They replace Django's and Knox's, which let anyone grant anything."""
 
 from datetime import timedelta
 from http import HTTPStatus
@@ -111,7 +111,7 @@ class UserAdmin(ConsoleAdmin):
 
 
 def change_own_password(request: HttpRequest) -> HttpResponse:
-    """Django's page, which redirects once it has saved, with an audit entry."""
+    """Show Django's change-password page, and write an audit entry once it has saved."""
     response = admin.site.password_change(request)
     if response.status_code == HTTPStatus.FOUND:
         actions.audit(actor_of(request), "changed", actor_of(request), password="changed")

@@ -132,7 +132,7 @@ class DeploymentSerializer(SecretBearer, serializers.ModelSerializer[Deployment]
         exclude = ["agent", "secret_generated", "is_starter"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Null clears a field that has an empty value."""
+        """Replace a null with the field's empty value, where it has one."""
         for name in ("response_instruction", "chat_policy", "allowed_participants", "access"):
             if name in attrs and attrs[name] is None:
                 attrs[name] = getattr(Deployment(), name)

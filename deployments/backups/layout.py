@@ -12,7 +12,7 @@ FILES = "files/"
 
 
 def rows_of(table: str) -> str:
-    """A row a line, each a JSON list."""
+    """Return the archive path of a table's rows, which are stored as one JSON list a line."""
     return f"tables/{table}.jsonl"
 
 

@@ -28,9 +28,12 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, Ru
 
 
 def restore(path: Path, *, force: bool = False, dry_run: bool = False) -> layout.Manifest:
-    """`force` replaces the data that is there. A dry run reads and checks the whole file."""
+    """Load a backup into this install.
+
+    `force` replaces the data that is there. A dry run reads and checks the whole file.
+    """
     keys.require_owner()
-    with _explained(path), ZipFile(path) as archive:
+    with _errors_as_refusals(path), ZipFile(path) as archive:
         manifest = _verified(archive)
         ring = _ring_for(archive, manifest)
         if _holds_data() and not force:
@@ -38,7 +41,7 @@ def restore(path: Path, *, force: bool = False, dry_run: bool = False) -> layout
         if dry_run:
             return manifest
         secret_key = archive.read(layout.SECRET_KEY) if layout.SECRET_KEY in archive.namelist() else b""
-        with _alone():
+        with _no_server_running():
             unused_files = _replace_data(archive, manifest, ring)
     for name in unused_files:
         default_storage.delete(name)
@@ -54,7 +57,7 @@ def _refusal(why: str) -> APIError:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _errors_as_refusals(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -87,7 +90,7 @@ def _file_names(archive: ZipFile) -> set[str]:
 
 
 def _ring_for(archive: ZipFile, manifest: layout.Manifest) -> list[str]:
-    """The keys to hold afterwards. Those held now are kept, as other backups may need them."""
+    """Return the keys to hold after the restore. The current ones stay, as other backups may need them."""
     usable = manifest.keys_included and not settings.ENCRYPTION_KEYS
     brought = archive.read(layout.ENCRYPTION_KEYS).decode().split() if usable else []
     ring = list(dict.fromkeys([*brought, *keys.ring()]))
@@ -105,7 +108,7 @@ def _holds_data() -> bool:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _no_server_running() -> Iterator[None]:
     if settings.EMBEDDED:
         lock = lock_data_folder()
         try:
@@ -125,7 +128,7 @@ def _alone() -> Iterator[None]:
 
 
 def _replace_data(archive: ZipFile, manifest: layout.Manifest, ring: list[str]) -> set[str]:
-    """Returns the files that only the replaced data used."""
+    """Replace the tables and files with the backup's, and return the files that are no longer used."""
     replaced_files = {name for table in Schema.of_database().tables for name in table.file_names()}
     schema, names = Schema(manifest.migrations), _file_names(archive)
     with rebuilt(schema):
@@ -141,7 +144,10 @@ def _replace_data(archive: ZipFile, manifest: layout.Manifest, ring: list[str]) 
 
 
 def _put_file(name: str, data: bytes) -> None:
-    """A name is never reused, so a file that has it differs only if an earlier restore was cut short."""
+    """Store a file unless it is already there whole.
+
+    A name is never reused, so a stored file differs only if an earlier restore was cut short.
+    """
     if default_storage.exists(name) and default_storage.size(name) == len(data):
         return
     default_storage.delete(name)

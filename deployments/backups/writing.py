@@ -20,7 +20,7 @@ from deployments.models import Installation
 
 
 def back_up(path: Path, *, with_keys: bool = True, dry_run: bool = False) -> layout.Manifest:
-    """Keys that come from the environment are never written into it."""
+    """Write a backup to `path`. Keys that come from the environment are never written into it."""
     with_keys = with_keys and not settings.ENCRYPTION_KEYS
     try:
         with _archive(path, keep=not dry_run) as archive:
@@ -31,7 +31,7 @@ def back_up(path: Path, *, with_keys: bool = True, dry_run: bool = False) -> lay
 
 @contextmanager
 def _archive(path: Path, *, keep: bool) -> Iterator[ZipFile]:
-    """Only a whole backup gets the name, and only its owner can read it."""
+    """Open a temporary ZIP file that only its owner can read, and rename it to `path` once it is whole."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".backup-", delete=False) as draft:
         try:
             with ZipFile(draft, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:

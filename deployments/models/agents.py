@@ -138,5 +138,5 @@ class Agent(Configured):
 
     @property
     def team_key(self) -> str:
-        """Names its Team, or the Agent itself when it has none."""
+        """The key of the Agent's Team, or of the Agent itself when it has none."""
         return f"team:{self.team_id}" if self.team_id else f"agent:{self.pk}"

@@ -51,7 +51,7 @@ class Configured(models.Model):
 
 
 def new_secret() -> str:
-    """A Standard Webhooks secret. Letters and digits alone also suit Telegram's secret header."""
+    """Make a Standard Webhooks secret. It has only letters and digits, to suit Telegram's header too."""
     return "whsec_" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(44))
 
 

@@ -1,4 +1,4 @@
-"""Trying a draft policy on past messages. It sends and writes nothing. See docs/backtest.md."""
+"""Trying a draft policy on past messages, without sending or writing anything. See docs/backtest.md."""
 
 from judges.backtest.history import Line, Verdict
 from judges.backtest.report import Report, Row, Score, Scores

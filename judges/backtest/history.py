@@ -11,7 +11,7 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message
 
 # What became of these depended on a question or a Turn, which a backtest does not play.
-_NOT_THE_POLICYS = (
+_NOT_DECIDED_BY_POLICY = (
     Reason.QUESTION_ANSWERED,
     Reason.QUESTION_CLOSED,
     Reason.ANSWER_UNCLEAR,
@@ -54,7 +54,7 @@ class Line:
 def stored_lines(deployment: Deployment, limit: int | None) -> list[Line]:
     """The newest messages whose text was kept, oldest first."""
     kept = deployment.messages.filter(event__isnull=False, event__wiped_at=None, conversation__isnull=False)
-    playable = kept.exclude(tier="").exclude(reason_code__in=_NOT_THE_POLICYS)
+    playable = kept.exclude(tier="").exclude(reason_code__in=_NOT_DECIDED_BY_POLICY)
     newest = playable.select_related("event", "conversation").order_by("-id")[:limit]
     return [_line(message) for message in newest][::-1]
 

@@ -1,4 +1,4 @@
-"""The World of a backtest: each chat as it would have stood under the draft."""
+"""A backtest's lookups: each chat as it would have been under the draft policy."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -35,7 +35,10 @@ class _Unseen:
 
 @dataclass(frozen=True)
 class PlayedWorld:
-    """A snapshot from just before one line, so that it can be judged while later ones are played."""
+    """Lookups from a snapshot taken just before one line.
+
+    The line can then be judged while later ones are played.
+    """
 
     topic: str
     answered: bool
@@ -57,7 +60,10 @@ class PlayedWorld:
         return self.said
 
     def used_this_hour(self, allowance_key: str) -> int:
-        """Waits for the chat's earlier verdicts, so a chat with an hourly limit is judged in order."""
+        """Count the uses of an hourly limit.
+
+        This waits for the chat's earlier verdicts, so a chat with such a limit is judged in order.
+        """
         decisions = (earlier.result().decision for earlier in self.same_hour)
         return sum(1 for each in decisions if each and each.engages and allowance_key in each.spends)
 
@@ -110,13 +116,13 @@ class Chats:
         )
 
     def _spent_budget(self, line: Line) -> Reason | None:
-        """A message that a budget held back is held back again, unless that budget has since been raised."""
+        """Return the budget that held this message back when it arrived, unless it has since been raised."""
         if not (line.old and line.old.reason_code in (Reason.TOKEN_BUDGET, Reason.MONTHLY_BUDGET)):
             return None
         return usage.budget_spent(self._deployment.agent, line.sent_at.astimezone(UTC).date())
 
     def add(self, line: Line, decision: Decision, result: Future[Played]) -> None:
-        """`decision` is the one that was reached without the judge."""
+        """Remember a played line. `decision` is the one that was reached without the judge."""
         if not decision.keeps_text:
             return
         said = Said(line.sender, line.sender_name, line.text, line.facts.addressed)
@@ -156,5 +162,5 @@ class Chats:
 
 
 def _chat_hour(line: Line) -> tuple[str, float]:
-    """Hours are UTC's, as for live traffic, whatever offset a transcript is written in."""
+    """Return the line's chat and its hour in UTC, as live traffic counts it, whatever its offset."""
     return line.facts.chat, line.sent_at.timestamp() // 3600

@@ -36,7 +36,7 @@ class Score:
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[bool, bool | None]]) -> "Score":
-        """From pairs of whether it spoke and whether it should have."""
+        """Compute the score from pairs of whether the Agent spoke and whether it should have."""
         right = sum(1 for spoke, should in pairs if spoke and should)
         spoken, wanted = sum(spoke for spoke, _ in pairs), sum(bool(should) for _, should in pairs)
         return cls(_share(right, spoken), _share(right, wanted), _share(2 * right, spoken + wanted))

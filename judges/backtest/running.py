@@ -79,7 +79,7 @@ def _play(current: Configuration, draft: Deployment, lines: Sequence[Line]) -> I
     pool = ThreadPoolExecutor(CONCURRENT_CALLS, thread_name_prefix="backtest")
     started: deque[tuple[int, Future[Played]]] = deque()
     try:
-        for index in _taking_turns(lines):
+        for index in _interleaved(lines):
             started.append((index, _start(current, draft, lines[index], chats, pool)))
             while started and (started[0][1].done() or len(started) > _LOOK_AHEAD):
                 oldest, result = started.popleft()
@@ -89,8 +89,8 @@ def _play(current: Configuration, draft: Deployment, lines: Sequence[Line]) -> I
         pool.shutdown(cancel_futures=True)
 
 
-def _taking_turns(lines: Sequence[Line]) -> list[int]:
-    """Each chat's lines in order, one from each in turn, so that one that must wait holds up no other."""
+def _interleaved(lines: Sequence[Line]) -> list[int]:
+    """Order the lines by taking one from each chat in turn, so that a chat that waits holds up no other."""
     seen: Counter[str] = Counter()
     places = []
     for line in lines:

@@ -51,7 +51,7 @@ class _Record(BaseModel):
 
 
 def read_transcript(path: Path) -> list[Line]:
-    """Its messages, in the file's order. Raises an `APIError` that names the first faulty line."""
+    """Read the file's messages, in order. Raises an `APIError` that names the first faulty line."""
     # Not `splitlines`, which also breaks at characters that JSON allows inside a text.
     numbered = enumerate(read_text(path).split("\n"), 1)
     now = timezone.now()

@@ -29,7 +29,7 @@ _ASKS = re.compile(
 
 
 def why_chatter(case: Case) -> str | None:
-    """A sentence on why the message is plainly not for the Agent; None leaves it to the judge."""
+    """Return why the message is plainly not for the Agent, or None to leave it to the judge."""
     recent = case.world.recent()
     if case.facts.media or _in_talk_with_agent(case, recent):
         return None
@@ -49,7 +49,7 @@ def why_chatter(case: Case) -> str | None:
 
 
 def _in_talk_with_agent(case: Case, recent: Sequence[Said]) -> bool:
-    """Even "yes" may then be meant for the Agent."""
+    """Whether the sender is already talking with the Agent, when even "yes" may be meant for it."""
     if case.world.topic != case.facts.chat and case.world.participated(case.revision):
         return True
     if case.deployment.agent.name.casefold() in case.text.casefold():

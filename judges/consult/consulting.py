@@ -34,7 +34,7 @@ def consult(
     used: Usage,
     wait: Callable[..., Any] = aio.run,
 ) -> Findings:
-    """The case's findings, with the answer to `decision.need` added.
+    """Ask for what `decision.need` names, and return the case's findings with the answer added.
 
     The judge's calls are counted into `used`, even if this raises. `wait` may be a lease's `wait_for`.
     """
@@ -52,7 +52,10 @@ def consult(
 def decide_fully(
     configuration: Configuration, case: Case, used: Usage, *, short_of: Need | None = None
 ) -> tuple[Decision, Findings]:
-    """A decision that waits for nothing but `short_of`. For dry runs: a failure is raised, not retried."""
+    """Decide, consulting for every Need but `short_of`.
+
+    This is for dry runs, so a failure is raised and not retried.
+    """
     while (decision := decide(case)).need not in (None, short_of):
         case = dataclasses.replace(case, findings=consult(configuration, case, decision, used))
     return decision, case.findings
@@ -61,7 +64,10 @@ def decide_fully(
 def _asking(
     configuration: Configuration, case: Case, decision: Decision, used: Usage
 ) -> Awaitable[dict[str, Any]]:
-    """Reads the database here, in the caller's thread, and leaves only the waiting for the loop."""
+    """Build the call that answers the Need.
+
+    The database is read here, in the caller's thread, and the event loop only waits.
+    """
     rule = decision.rule
     tier = decision.tier or tier_of(case.frame, rule, case.participant, case.findings.member_status)
     match decision.need:

@@ -37,7 +37,7 @@ class Check:
 
 
 def check_endpoint(endpoint: ModelEndpoint, *, actor: User | None) -> list[Check]:
-    """Every check of a model, saved or not. The oldest Agent that uses it pays."""
+    """Run every check on a model, saved or not. The cost goes to the oldest Agent that uses it."""
     remember_secret(endpoint.api_key)
     model, agents, used = settings_of(endpoint), _agents_using(endpoint), Usage()
     checks = check_turns(model, used, tools=not agents or any(map(offers_tools, agents)))
@@ -50,7 +50,7 @@ def check_endpoint(endpoint: ModelEndpoint, *, actor: User | None) -> list[Check
 
 
 def check_turns(model: ModelSettings, used: Usage, *, tools: bool) -> list[Check]:
-    """A Turn that only answers, and if that works, one that calls a tool."""
+    """Try a Turn that only answers and, if that works, one that calls a tool."""
     model, timeout = alone(model), settings.MODEL_TIMEOUT_SECONDS
 
     async def reply() -> str:
@@ -100,7 +100,7 @@ def agents_on_models() -> list[Agent]:
 
 
 def _agents_using(endpoint: ModelEndpoint) -> list[Agent]:
-    """Those that it answers for, as their own model, the default or a fallback."""
+    """Return the Agents that use the model as their own, as the default or as a fallback."""
     saved_name = ModelEndpoint.objects.filter(pk=endpoint.pk).values_list("name", flat=True).first()
     current = cache.current()
     return [

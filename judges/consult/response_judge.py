@@ -48,7 +48,10 @@ class _Verdict(BaseModel):
 
 
 class TitleModelJudge(ChannelResponseJudge):
-    """Counts each call into `used`, since an answer that is no verdict is paid for too."""
+    """The judge that asks a model.
+
+    It counts every call into `used`, since an answer without a verdict is paid for too.
+    """
 
     name = "title_model"
 

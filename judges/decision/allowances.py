@@ -11,7 +11,7 @@ from judges.models import Allowance
 
 
 def key_for(chat: str, participant: str | None = None) -> str:
-    """A sender's Turns in a chat; without a sender, the chat's unprompted replies."""
+    """Return the key that counts a sender's Turns in a chat or, with no sender, its unprompted replies."""
     return hashlib.sha256(json.dumps([chat, participant]).encode()).hexdigest()
 
 
@@ -20,7 +20,7 @@ def hour_of(moment: datetime) -> datetime:
 
 
 def this_hour(deployment: Deployment, key: str) -> Allowance:
-    """Unsaved if nothing has been counted yet."""
+    """Return this hour's Allowance, which is unsaved if nothing has been counted yet."""
     hour = hour_of(timezone.now())
     row = Allowance.objects.filter(deployment=deployment, key=key).first()
     if row and row.hour == hour:
@@ -35,7 +35,7 @@ def spend(deployment: Deployment, key: str) -> None:
 
 
 def claim_notice(deployment: Deployment, key: str) -> bool:
-    """True once an hour."""
+    """Record that the sender is told of the limit. Returns True only the first time in an hour."""
     allowance = this_hour(deployment, key)
     first, allowance.notified = not allowance.notified, True
     allowance.save()

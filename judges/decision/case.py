@@ -54,7 +54,7 @@ class Said(NamedTuple):
 
 
 class World(Protocol):
-    """What deciding may look up. Live traffic and explain read the database; a backtest plays it."""
+    """What deciding may look up. Live traffic and explain read the database, and a backtest simulates it."""
 
     @property
     def topic(self) -> str: ...
@@ -102,7 +102,7 @@ class Case:
 
 @dataclass(kw_only=True)
 class Decision:
-    """Says what should happen to a message. `judges.decision.apply` makes it so."""
+    """What should happen to a message. `judges.decision.apply` carries it out."""
 
     rule: ChatRule
     reason: Reason = Reason.SCREENING
@@ -145,7 +145,7 @@ class Decided(Exception):
 
 @dataclass
 class Deliberation:
-    """A decision in the making, which the steps take turns to add to."""
+    """A Case and its unfinished Decision, which each step adds to."""
 
     case: Case
     decision: Decision

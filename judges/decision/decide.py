@@ -22,7 +22,10 @@ _STEPS = (
 
 
 def decide(case: Case) -> Decision:
-    """Calls no plugin and no network. If it needs one, it returns a Decision whose `need` says which."""
+    """Decide what becomes of a message, without calling a plugin or the network.
+
+    If it needs one, the Decision's `need` says which.
+    """
     deliberation = Deliberation(case, Decision(rule=case.frame.rule))
     with suppress(Decided):
         for step in _STEPS:

@@ -1,4 +1,4 @@
-"""The database's view of a message's surroundings, and the Case of a stored message."""
+"""The lookups that deciding makes in the database, and building the Case of a stored message."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _SEARCHED_MESSAGES = 1000
 
 @dataclass
 class StoredWorld:
-    """Only reads. Without a `conversation`, the topic is one that has never been seen."""
+    """Read-only lookups in the database. Without a `conversation`, the topic has never been seen."""
 
     deployment: Deployment
     topic: str
@@ -63,7 +63,7 @@ class StoredWorld:
         ][::-1]
 
     def open_questions(self) -> Sequence[Question]:
-        """A message cannot answer a question that was asked after it arrived."""
+        """Return the open questions that were asked before the message arrived. It can answer no others."""
         if self.conversation is None:
             return ()
         return [
@@ -107,7 +107,7 @@ class StoredWorld:
 
 
 def case_of(deployment: Deployment, message: Message) -> Case:
-    """The Case of a message, saved or not, as its own row freezes it."""
+    """Build the Case of a message, saved or not, from the values frozen on its row."""
     conversation, event = message.conversation, message.event
     return Case(
         deployment=deployment,

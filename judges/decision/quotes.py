@@ -17,7 +17,7 @@ def with_quote(facts: Facts, quoted: Referent) -> Facts:
 def followed_conversation(
     deployment: Deployment, facts: Facts, participant: str, quoted: Referent
 ) -> Conversation | None:
-    """The quoted message's Conversation. A chain never leads into another room's or person's."""
+    """Return the quoted message's Conversation, unless it is in another room or another person's DM."""
     if not facts.follows_reference:
         return None
     conversation = _of_channel_post(deployment, facts) if quoted.is_unknown else quoted.conversation
@@ -34,7 +34,10 @@ def followed_conversation(
 
 
 def _of_channel_post(deployment: Deployment, facts: Facts) -> Conversation | None:
-    """A comment may quote one that we never received, such as a teammate's, under a post that we did."""
+    """Return the Conversation of the channel post that a comment is under.
+
+    The comment may quote one that we never received, such as a teammate's.
+    """
     key = facts.thread_root.key if facts.thread_root else None
     root = resolve(deployment, key).message if key else None
     return root.conversation if root and root.facts.automatic_forward else None

@@ -42,7 +42,10 @@ def explain(
     direct: bool = False,
     mention: bool = False,
 ) -> Explanation:
-    """Without a `room`, the message is a DM. A chat policy and the judge are really asked."""
+    """Say what would happen to a message, and why.
+
+    Without a `room`, it is a DM. A chat policy and the judge are really asked.
+    """
     participant, direct = sender or "", direct or not room
     chat = room or participant
     conversation = deployment.conversations.filter(
@@ -53,7 +56,9 @@ def explain(
         participant=participant,
         text=text,
         sent_at=timezone.now(),
-        facts=dataclasses.replace(_setting(deployment, chat, direct), direct=direct, mention=mention),
+        facts=dataclasses.replace(
+            _last_known_facts(deployment, chat, direct), direct=direct, mention=mention
+        ),
         frame=frame_for(deployment, chat, participant, direct=direct),
         revision=deployment.revision,
         world=StoredWorld(deployment, chat, conversation),
@@ -74,8 +79,8 @@ def explain(
     return Explanation(decision.engages, decision.reason, decision.sentence, steps)
 
 
-def _setting(deployment: Deployment, chat: str, direct: bool) -> Facts:
-    """With the room and the bot as the platform last described them, since a policy may go by those."""
+def _last_known_facts(deployment: Deployment, chat: str, direct: bool) -> Facts:
+    """Build Facts with the room and the bot as the platform last described them, for a policy to read."""
     channels = deployment.conversations.filter(channel__key=chat, channel__kind="dm" if direct else "group")
     heard = deployment.messages.filter(
         channel__in=channels.values("channel"), facts_data__isnull=False

@@ -15,7 +15,10 @@ ENGINE_DEFAULT = ChatRule(members=(), engage="mentions", context=DEFAULT_CONTEXT
 
 @dataclass(frozen=True)
 class Frame:
-    """Frozen with a message, so that a later edit does not change how it is decided."""
+    """The rules for one chat and sender.
+
+    It is stored with a message, so that a later edit does not change how that is decided.
+    """
 
     rule: ChatRule
     """The data tiers, folded. A `members` list is cut down to the sender's own entry."""

@@ -46,7 +46,10 @@ class Overview:
 
 
 def overview_of(deployment: Deployment) -> Overview:
-    """It asks the platform what the bot hears, if a group's policy depends on that."""
+    """List each chat's settings.
+
+    This asks the platform what the bot hears, if a group's policy depends on that.
+    """
     rules = deployment.rules
     groups = [*(_chat(deployment, chat, chat) for chat in rules.chats), _chat(deployment, "", "other groups")]
     return Overview(
@@ -59,11 +62,11 @@ def overview_of(deployment: Deployment) -> Overview:
         owners=sorted(rules.owners),
         blocked=sorted(rules.blocked),
         chats=[_chat(deployment, "", "direct messages", direct=True), *groups],
-        warning=_deafness(deployment, groups),
+        warning=_mentions_only_warning(deployment, groups),
     )
 
 
-def _deafness(deployment: Deployment, groups: list[ChatOverview]) -> str:
+def _mentions_only_warning(deployment: Deployment, groups: list[ChatOverview]) -> str:
     listening = [each.chat for each in groups if each.served and each.settings["engage"].value in _UNPROMPTED]
     if not listening or not deployment.enabled:
         return ""

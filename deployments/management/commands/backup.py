@@ -37,5 +37,5 @@ class Command(ReportingCommand):
         console.out(
             "The encryption keys are inside. Whoever has this file can read every stored credential."
             if report["keys_included"]
-            else "The encryption keys are NOT inside. Keep them too: the backup cannot be restored without."
+            else "The encryption keys are NOT inside. Keep them too: restoring the backup needs them."
         )

@@ -9,7 +9,7 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure
 from judges.decision.case import Deliberation, Need
 
-_TOLD = {
+_NOTICES = {
     Reason.SENDER_UNNAMED: "I cannot answer this: I work as each sender's account, and it names no sender.",
     Reason.ACCOUNT_UNLINKED: "You are not linked to an active account yet. Ask an administrator.",
 }
@@ -25,7 +25,7 @@ def execution_account(d: Deliberation) -> None:
         usable = account is None or account.is_active
     if not usable:
         reason = Reason.ACCOUNT_UNLINKED if d.case.participant or account else Reason.SENDER_UNNAMED
-        d.decision.notice = _TOLD[reason] if d.case.facts.addressed else ""
+        d.decision.notice = _NOTICES[reason] if d.case.facts.addressed else ""
         d.decision.exposure = Exposure.NONE
         raise d.conclude(
             "account", Outcome.REFUSED, reason, f"The account {account} is disabled." if account else ""

@@ -42,5 +42,8 @@ def _is_capped(d: Deliberation) -> bool:
 
 
 def _joins_burst(case: Case) -> bool:
-    """An album, or a few quick lines, is one Turn, which its first message pays for."""
+    """Whether the message joins a Turn that is still gathering.
+
+    An album, or a few quick lines, is one Turn, and only its first message counts against the limit.
+    """
     return burst_seconds(case.deployment, case.facts) > 0 and case.world.burst_waiting(case.participant)

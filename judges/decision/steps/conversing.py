@@ -21,7 +21,7 @@ def answer_to_question(d: Deliberation) -> None:
         raise _answer(d, question if question and question.is_open else None, number)
     if facts.from_bot or d.case.findings.operator or _command_in(d):
         return
-    text = _spoken(d)
+    text = _without_handle(d)
     quoted = Question.objects.filter(pk=facts.question_id).first() if facts.question_id else None
     if quoted and quoted.is_open:
         raise _answer(d, quoted, text)
@@ -45,14 +45,14 @@ def chat_command(d: Deliberation) -> None:
     raise d.conclude("command", Outcome.ANSWERED, Reason.COMMAND, f"It is /{command}.")
 
 
-def _spoken(d: Deliberation) -> str:
+def _without_handle(d: Deliberation) -> str:
     """The text, without the handle in front of it if that is the Agent's."""
     handle = _HANDLE.match(d.case.text) if d.case.facts.mention else None
     return d.case.text[handle.end() if handle else 0 :].strip()
 
 
 def _command_in(d: Deliberation) -> str | None:
-    match = _COMMAND.fullmatch(_spoken(d))
+    match = _COMMAND.fullmatch(_without_handle(d))
     for_another_bot = match and match[2] and not d.case.facts.addressed
     return match[1].lower() if match and not for_another_bot else None
 

@@ -18,7 +18,10 @@ _ALWAYS = {Policy.ALL.value: Reason.POLICY_ALL, Policy.DIGEST.value: Reason.DIGE
 
 
 def engagement(d: Deliberation) -> None:
-    """Concludes unless the message engages, and then leaves the reason on the decision."""
+    """Decide whether the Agent answers.
+
+    A no ends the deciding, and a yes leaves its reason on the decision.
+    """
     if d.case.findings.operator:
         _engage(d, "operator", Reason.OPERATOR)
         return
@@ -43,7 +46,7 @@ def start_turn(d: Deliberation) -> None:
         role=role_of(rule),
         steer=verdict.steer or "",
         tool_context=verdict.tool_context or {},
-        # Whose lines are shown is the rule's to say alone.
+        # Only the rule may say whose lines are shown.
         context=overlay(context, verdict.context and dataclasses.replace(verdict.context, from_=None)),
         attach=verdict.attach,
         pins=rule.pins or {},

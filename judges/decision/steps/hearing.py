@@ -13,7 +13,10 @@ _TIER_PHRASES = {"owner": "an owner", "member": "a member"}
 
 
 def consults_policy(d: Deliberation, method: str) -> bool:
-    """A policy that is named but not installed is consulted too, so that it fails and is not skipped."""
+    """Whether the chat policy's `method` must be called.
+
+    A policy that is named but not installed counts, so that it fails and is not skipped.
+    """
     if not d.case.frame.chat_policy or d.case.facts.on_behalf == "owner":
         return False
     policy = plugins.chat_policies.installed.get(d.case.frame.chat_policy)

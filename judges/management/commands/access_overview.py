@@ -37,7 +37,7 @@ def _lines(deployment: dict[str, Any]) -> list[str]:
         lines.append(f"  Warning: {deployment['warning']}")
     for chat in deployment["chats"]:
         if not chat["served"]:
-            lines.append(f"  {chat['chat']}: not served, for want of a chats entry with a role")
+            lines.append(f"  {chat['chat']}: not served, because there is no chats entry with a role")
             continue
         lines.append(f"  {chat['chat']}")
         for name, setting in chat["settings"].items():

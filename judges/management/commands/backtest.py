@@ -94,7 +94,7 @@ def _scores(scores: dict[str, Any]) -> Table:
 
 
 def _show_rows(rows: list[dict[str, Any]], console: Console) -> None:
-    """What would change; in a transcript, where nothing was decided before, what would be answered."""
+    """Print the messages whose outcome would change or, for a transcript, those that would be answered."""
     notable = [
         row for row in rows if row["changed"] or (not row["old"] and row["new"] and row["new"]["engage"])
     ]

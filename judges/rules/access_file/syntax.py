@@ -1,4 +1,4 @@
-"""YAML without its guesses.
+"""Reading and writing YAML without its guessing of types.
 
 Left to itself, YAML reads the chat `-100123` as a number, `0123` as 83, `12:30` as 750 and the
 sender `no` as false. Here a value is the text that was written, except under the few keys that
@@ -53,7 +53,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def _refuse_duplicates(node: yaml.MappingNode) -> None:
-    """YAML would keep the last one, and silently drop a rule."""
+    """Refuse a key that is given twice. YAML would keep the last one, and silently drop a rule."""
     lines: dict[str, int] = {}
     for key, _ in node.value:
         if not isinstance(key, yaml.ScalarNode):

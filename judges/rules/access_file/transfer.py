@@ -21,7 +21,7 @@ _FIELDS = {
 }
 _KINDS = {str: "text", list: "a list", int: "a whole number"}
 _EMPTY = "is empty; write [] for none, or leave the key out for {}"
-_NEW_HOMES = {
+_WHERE_KEYS_BELONG = {
     "engagement": "it is retired; use engage in a rule under bots.<name>, or engage() in a chat policy",
     "engaged": "it is retired; use agent and context in a rule under bots.<name>",
     **dict.fromkeys(Access.model_fields, "it belongs under bots.<name>"),
@@ -67,8 +67,8 @@ def _sections(document: Any) -> Mapping[str, Any]:
         raise invalid({"": ["The file must be a mapping with the keys bots, roles or contexts."]})
     problems = {}
     for key, section in document.items():
-        if key in _NEW_HOMES:
-            problems[key] = [f"unknown key here: {_NEW_HOMES[key]}"]
+        if key in _WHERE_KEYS_BELONG:
+            problems[key] = [f"unknown key here: {_WHERE_KEYS_BELONG[key]}"]
         elif key not in _SAVERS:
             problems[key] = [unknown_key(key, _SAVERS)]
         elif not isinstance(section, dict | None):
@@ -92,7 +92,7 @@ def _under(path: str, error: APIError) -> dict[str, list[str]]:
 
 
 def _given(entry: Any, known: Container[str]) -> dict[str, Any]:
-    """A known key with nothing after it, as when its lines are commented out, counts as left out."""
+    """Return the entry without its known keys that are empty, as when their lines are commented out."""
     if not isinstance(entry, dict | None):
         raise invalid({"": ["must be a mapping of keys to values"]})
     return {key: value for key, value in (entry or {}).items() if value is not None or key not in known}
@@ -115,7 +115,10 @@ def _save_bot(name: str, entry: Any, actor: User | None) -> tuple[Result, str]:
 
 
 def _refuse_empty_members(access: dict[str, Any]) -> None:
-    """Commenting out a rule's last member must not open the chat to the members of `default`."""
+    """Refuse a `members` key with nothing under it.
+
+    Commenting out a rule's last member must not open the chat to the members of `default`.
+    """
     if not access.get("default", {}).get("members"):
         return
     rules = {
