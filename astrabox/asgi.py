@@ -19,7 +19,10 @@ django.setup(set_prefix=False)
 
 
 async def _websocket(*arguments: Any) -> None:
-    """The console is imported when it is first needed, and off the loop, which has triggers to answer."""
+    """Hand a WebSocket to the console.
+
+    Its code is imported when first needed, in a thread, so that the event loop keeps answering triggers.
+    """
     sockets = await asyncio.to_thread(import_string, "channels_app.console.watch.sockets.application")
     await sockets(*arguments)
 

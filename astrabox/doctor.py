@@ -18,7 +18,7 @@ from astrabox.work import heartbeat
 @check("settings")
 def setting_names() -> Iterator[Finding]:
     for given, meant in misspelt_settings().items():
-        yield warning(f"{given} is no setting, and has no effect.", f"Rename it to {meant}, and restart.")
+        yield warning(f"{given} is not a setting, and has no effect.", f"Rename it to {meant}, and restart.")
 
 
 @check("database")
@@ -66,7 +66,7 @@ def worker() -> Iterator[Finding]:
         yield ok("A worker is sweeping.")
     else:
         yield error(
-            "No worker has swept lately, so nothing is answered.",
+            "No worker has checked for work lately, so nothing is answered.",
             "Run `astrabox serve` with its worker part. If it is running, read its log.",
         )
 

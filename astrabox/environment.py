@@ -38,7 +38,10 @@ def load_env_file(path: Path) -> None:
 
 
 def _check(path: Path, line: Binding) -> None:
-    """Skipping a faulty line of ours could start the server on another database, or with other keys."""
+    """Refuse an `ASTRABOX_` line that cannot be read.
+
+    Skipping it could start the server on another database, or with other keys.
+    """
     text = line.original.string
     readable = _NAME.fullmatch(line.key or "") and not (line.value or "").startswith(_CURLY_QUOTES)
     if _MEANT_FOR_US.match(text) and not readable:
@@ -62,7 +65,10 @@ def setting(name: str, default: T, kind: Any = None) -> T:
 
 
 def misspelt_settings() -> dict[str, str]:
-    """Each variable that is nearly a setting, with that setting. One that is far off may be a plugin's."""
+    """Map each variable that is nearly a setting's name to that name.
+
+    One that is far off may be a plugin's.
+    """
     given = {name.removeprefix(_PREFIX) for name in os.environ if name.startswith(_PREFIX)}
     return {
         _PREFIX + name: _PREFIX + near

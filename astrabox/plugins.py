@@ -30,7 +30,7 @@ BUILT_IN_TOOLS = frozenset(
 
 
 class PluginError(ImproperlyConfigured):
-    """A plugin stops the service from starting."""
+    """A plugin is invalid, so the service does not start."""
 
 
 @dataclass
@@ -106,5 +106,8 @@ REGISTRIES: tuple[Registry[Any], ...] = (channels, judges, account_resolvers, ch
 
 
 def load_all() -> dict[str, list[str]]:
-    """The names of the plugins of each kind. Raises a `PluginError` for the first that is refused."""
+    """Load every plugin, and return their names by kind.
+
+    Raises a `PluginError` for the first that is refused.
+    """
     return {registry.kind: list(registry.installed) for registry in REGISTRIES}

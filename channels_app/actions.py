@@ -14,7 +14,7 @@ from inbox.locks import team_lock
 
 
 def why_not_resendable(delivery: Delivery, *, force: bool = False) -> str | None:
-    """Why `resend_delivery` would refuse, if it would. `force` lets a delivered one go out again."""
+    """Return why `resend_delivery` would refuse, or None. `force` lets a delivered one go out again."""
     if not delivery.text:
         return "Its text has been removed."
     if delivery.state == Delivery.State.SENDING:
@@ -25,7 +25,10 @@ def why_not_resendable(delivery: Delivery, *, force: bool = False) -> str | None
 
 
 def resend_delivery(delivery: Delivery, *, actor: User | None, force: bool = False) -> None:
-    """Try again now, under the same idempotency key unless it is knowingly sent a second time."""
+    """Send a Delivery again now.
+
+    It keeps its idempotency key, unless it was delivered and `force` repeats it.
+    """
     with team_lock(delivery.deployment.agent):
         delivery.refresh_from_db()
         if problem := why_not_resendable(delivery, force=force):

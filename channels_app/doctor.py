@@ -12,7 +12,7 @@ from deployments.doctor import enabled_deployments
 _STUCK = {
     Delivery.State.FAILED: (
         "Deliveries that failed",
-        "Mend the cause, then run `astrabox replay deliveries --state failed`.",
+        "Fix the cause, then run `astrabox replay deliveries --state failed`.",
     ),
     Delivery.State.HELD: (
         "Deliveries that are held because they may have been posted",

@@ -27,7 +27,7 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 
 class ModelPermissions(BasePermission):
-    """The view's `permission` if it names one, else Django's permission for the method and model."""
+    """Require the view's `permission`, or by default Django's permission for the method and model."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
         needed = getattr(view, "permission", None)

@@ -1,4 +1,4 @@
-"""Every failure as `{"code", "message"}`, with `fields` where it helps."""
+"""Turning every failure into `{"code", "message"}`, with `fields` where it helps."""
 
 import logging
 from typing import Any

@@ -1,4 +1,4 @@
-"""Lists as `{"results", "next"}`, by cursor."""
+"""Paging lists by cursor, as `{"results", "next"}`."""
 
 from typing import Any
 

@@ -17,7 +17,10 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class _PlainConsole(Console):
-    """Reports quote people and models, whose text is neither markup nor a command to the terminal."""
+    """A console that prints text literally.
+
+    Reports quote people and models, whose text must not be read as markup or as terminal commands.
+    """
 
     def render_str(self, text: str, **options: Any) -> Text:
         options.update(markup=False, emoji=False, highlight=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def read_or_create(path: Path, make: Callable[[], str]) -> str:
-    """The file's text, made first if need be. Processes that race all get the winner's text."""
+    """Return the file's text, creating it first if need be. Processes that race all get the winner's text."""
     if not path.exists():
         draft = _draft(path, make())
         with suppress(FileExistsError):

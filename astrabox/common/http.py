@@ -1,4 +1,4 @@
-"""Outgoing HTTP for adapters and runtimes: one client, and failures sorted by what may follow."""
+"""Outgoing HTTP for adapters and runtimes: one client, and failures sorted by whether to retry."""
 
 import asyncio
 import math
@@ -94,7 +94,10 @@ async def download(
     max_bytes: int,
     headers: Mapping[str, str] | None = None,
 ) -> tuple[bytes, str]:
-    """A file's bytes and media type. `allowed` must accept the address and every redirect."""
+    """Download a file, and return its bytes and media type.
+
+    `allowed` must accept the address and every redirect.
+    """
     first = target = httpx2.URL(url)
     for _ in range(_MAX_REDIRECTS + 1):
         if not allowed(target):

@@ -1,4 +1,4 @@
-"""Structured log lines that carry the IDs of the work in hand, and no secret."""
+"""Structured log lines that carry the IDs of the current work, and no secret."""
 
 import json
 import logging
@@ -26,7 +26,7 @@ def log_context(**fields: object) -> Iterator[None]:
 
 
 class JsonFormatter(logging.Formatter):
-    """One JSON object a line, so that a sender's text cannot forge a line of its own."""
+    """Formats each record as one line of JSON, so that a sender's text cannot forge a line of its own."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -1,4 +1,4 @@
-"""A Markdown reply on its way to a chat: parsed with no word lost, and cut into parts that fit."""
+"""Parsing a Markdown reply without losing a word, and cutting it into parts that fit a chat."""
 
 import re
 from bisect import bisect_left
@@ -67,7 +67,7 @@ def nests_too_deep(tokens: Sequence["Token"], levels: int = _DEEPEST_NESTING) ->
 
 
 def _verbatim(state: "StateInline", silent: bool) -> bool:
-    """The underscores and stars in an address, or in a name like `__init__`, are not emphasis."""
+    """Keep a URL, or a name like `__init__`, as plain text. Its underscores and stars are not emphasis."""
     found = _VERBATIM.match(state.src, state.pos, state.posMax)
     if found:
         state.pending += "" if silent else found[0]
@@ -76,7 +76,10 @@ def _verbatim(state: "StateInline", silent: bool) -> bool:
 
 
 def _table(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
-    """The parser drops the cells of a row that has more than the header, so such a table becomes code."""
+    """Parse a table, or make it a code block if a row has more cells than the header.
+
+    The parser would drop those cells.
+    """
     from markdown_it.rules_block import table
 
     first = len(state.tokens)
@@ -91,7 +94,7 @@ def _table(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
 
 
 def split_markdown(text: str, limit: int, measure: Callable[[str], int] = len) -> list[str]:
-    """`text` in parts whose `measure` is at most `limit`, none of them blank.
+    """Split `text` into parts whose `measure` is at most `limit`, none of them blank.
 
     It is cut between paragraphs, else lines, else words, and only whitespace at a cut is dropped.
     A code block that is cut is closed, and reopened in the next part. `measure` may be any function,
@@ -225,7 +228,7 @@ def _parts(document: _Document, limit: int, measure: Callable[[str], int]) -> It
 def _fit(
     document: _Document, start: int, limit: int, measure: Callable[[str], int]
 ) -> tuple[str, int] | None:
-    """The part that begins at `start`, and its end. Shrinking by the excess takes few measurements."""
+    """Return the part that begins at `start`, and its end. Shrinking by the excess takes few measurements."""
     span = limit
     while span > 0:
         end = document.cut(start, span)

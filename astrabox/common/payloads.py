@@ -33,7 +33,10 @@ class PlatformPayload(BaseModel):
 
 
 def parse_json_object(raw: bytes | str) -> dict[str, Any]:
-    """The JSON object in `raw`, made storable; a 400 that names the cause for anything else."""
+    """Parse the JSON object in `raw` and make it storable.
+
+    Anything else raises a 400 that names the cause.
+    """
     too_deep = APIError("JSON_TOO_DEEP", f"The JSON is nested deeper than {limits.JSON_DEPTH} levels.")
     try:
         value = json.loads(raw, parse_float=_finite, parse_constant=_refuse_constant)
@@ -82,7 +85,10 @@ def invalid(problems: dict[str, list[str]]) -> APIError:
 
 
 def _finite(number: str) -> float:
-    """Python reads 1e999 as infinity, which no JSON column holds."""
+    """Parse a number, clamped to the finite floats.
+
+    Python reads 1e999 as infinity, which no JSON column holds.
+    """
     return max(-sys.float_info.max, min(float(number), sys.float_info.max))
 
 

@@ -1,4 +1,4 @@
-"""Dataclasses to and from the JSON columns that freeze them."""
+"""Converting dataclasses to and from the JSON columns that store them."""
 
 from functools import cache
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def dump(value: object) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
+    """Return the fields that differ from their defaults, as a dict."""
     return storable(_adapter(type(value)).dump_python(value, exclude_defaults=True, by_alias=True))  # type: ignore[arg-type]
 
 
@@ -20,7 +20,7 @@ def load(kind: type[T], data: Any) -> T:
 
 
 def same(one: object, other: object) -> bool:
-    """Equality that tells a JSON value's 0 from its false."""
+    """Whether two JSON values are equal. Unlike `==`, this tells 0 from false."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):

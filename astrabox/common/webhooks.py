@@ -23,7 +23,10 @@ def check_secret(secret: str) -> None:
 async def post_signed(
     url: str, payload: Mapping[str, Any], *, secret: str, request_id: str, **options: Any
 ) -> httpx2.Response:
-    """`request_id` is the receiver's idempotency key, so keep it the same on every attempt."""
+    """Post `payload` as signed JSON.
+
+    `request_id` is the receiver's idempotency key, so keep it the same on every attempt.
+    """
     body, now = json.dumps(payload).encode(), datetime.now(UTC)
     headers = {
         "content-type": "application/json",

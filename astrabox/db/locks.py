@@ -26,7 +26,7 @@ def release_connection() -> None:
 
 @contextmanager
 def unhurried() -> Iterator[None]:
-    """Transactions in the block give way to those that a platform is waiting for."""
+    """Make transactions in the block give way to those that a platform is waiting for."""
     outer = _unhurried.set(True)
     try:
         yield
@@ -36,7 +36,7 @@ def unhurried() -> Iterator[None]:
 
 @contextmanager
 def serialised(key: str) -> Iterator[None]:
-    """A transaction that no other one with the same `key` overlaps, in any process.
+    """Open a transaction that no other one with the same `key` overlaps, in any process.
 
     Rows that are only written under one key get their IDs in commit order.
     """
@@ -59,7 +59,10 @@ def serialised(key: str) -> Iterator[None]:
 
 
 def _queues(database: Any, key: str) -> list[threading.Lock]:
-    """Waiting in the process spares SQLite's busy-wait, and keeps waiting threads off PostgreSQL's pool."""
+    """Return the in-process locks to take first.
+
+    Waiting on them spares SQLite's busy-wait, and keeps waiting threads off PostgreSQL's pool.
+    """
     name = "" if database.vendor == "sqlite" else key  # SQLite has one writer whatever the key.
     # Workers line up behind a gate of their own, so a platform that waits for its acknowledgement
     # has at most one of them ahead of it.

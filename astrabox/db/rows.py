@@ -92,7 +92,10 @@ def writer(fields: Sequence[Any]) -> Writer:
 
 
 def _is_plain(field: Any) -> bool:
-    """A field class of our own may encrypt, whatever it is built on."""
+    """Whether the field stores its values unchanged.
+
+    A field class of our own may encrypt, whatever it is built on.
+    """
     return isinstance(field, _STORED_AS_GIVEN) and type(field).__module__.startswith("django.")
 
 
@@ -107,7 +110,7 @@ def _maker(queryset: Any, compiler: Any) -> Callable[[list[Any]], Any]:
 
 
 def _instance_maker(selected: dict[str, Any], columns: Sequence[Any]) -> Callable[[list[Any]], Any]:
-    """As unpickling does, this fills an instance without calling its `__init__`."""
+    """Build a function that makes an instance from a row. Like unpickling, it skips `__init__`."""
     model, positions = selected["model"], selected["select_fields"]
     names = [columns[position][0].target.attname for position in positions]
     own = slice(positions[0], positions[-1] + 1)

@@ -39,14 +39,17 @@ _this_thread = threading.local()
 
 
 def own_database() -> Any:
-    """`django.db.connection`, whose own lookup costs as much as a small statement."""
+    """Return this thread's database connection.
+
+    Looking up `django.db.connection` costs as much as a small statement.
+    """
     if not hasattr(_this_thread, "database"):
         _this_thread.database = connections[DEFAULT_DB_ALIAS]
     return _this_thread.database
 
 
 def execute(database: Any, text: str, params: Sequence[Any]) -> tuple[list[Any], int]:
-    """The rows that the statement returned, and how many it changed."""
+    """Run a statement, and return its rows and how many it changed."""
     if database.connection is None:
         database.ensure_connection()
     with database.wrap_database_errors:
@@ -79,7 +82,7 @@ class Statement(Generic[R]):
         return [read(row, self._database) for row in sql.run(self._database, self._values)[0]]
 
     def first(self) -> R | None:
-        """In the query's own order, if it has one."""
+        """Return the first row, in the query's own order if it has one, or None."""
         return next(iter(self.all(1)), None)
 
     def update(self, **changes: Any) -> int:
@@ -121,7 +124,7 @@ class compiled(Generic[R]):  # noqa: N801  (a decorator, like `property`)
 
 
 def insert(row: models.Model, *, unless_present: bool = False) -> bool:
-    """`row.save()` for a new row, without signals. False if `unless_present` met a unique constraint."""
+    """Insert a new row, without signals. Returns False if `unless_present` met a unique constraint."""
     database = own_database()
     text, values_of, write = _compile_insert(type(row), unless_present)
     stored, _ = execute(database, text, write(values_of(row.__dict__), database))

@@ -1,1 +1,1 @@
-"""What operators use to watch and mend an install. See docs/operations.md."""
+"""What operators use to watch and fix an install. See docs/operations.md."""

@@ -71,7 +71,7 @@ def run_checks(*, only_stuck_work: bool = False) -> list[Finding]:
 
 
 def _in_order() -> list[_Check]:
-    """Each after those that it needs, whichever module was imported first."""
+    """Sort the checks so that each follows those that it needs, whichever module was imported first."""
     needs = {each.name: each.needs for each in _checks}
 
     def depth(name: str) -> int:
@@ -82,11 +82,11 @@ def _in_order() -> list[_Check]:
 
 def _examine(each: _Check, broken: Collection[str]) -> Iterator[Finding]:
     if blockers := [name for name in each.needs if name in broken]:
-        yield Finding("skipped", f"Not checked, for want of: {', '.join(blockers)}.")
+        yield Finding("skipped", f"Not checked until these checks pass: {', '.join(blockers)}.")
         return
     try:
         yield from each.examine()
     except Exception as failure:
         yield error(
-            f"The check could not finish. {describe_error(failure)}", "Mend that, and run `doctor` again."
+            f"The check could not finish. {describe_error(failure)}", "Fix that, and run `doctor` again."
         )

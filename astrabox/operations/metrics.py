@@ -45,7 +45,7 @@ class _Everything(Collector):
 
 
 class _AnyAccept(BaseContentNegotiation):
-    """A scraper asks for text formats, and a refusal is JSON all the same."""
+    """Ignores the `Accept` header. A scraper asks for text formats, but errors are still sent as JSON."""
 
     def select_renderer(self, *args: object, **kwargs: object) -> tuple[JSONRenderer, str]:
         return JSONRenderer(), JSONRenderer.media_type

@@ -14,7 +14,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def alive(request: HttpRequest) -> HttpResponse:
-    """Touches no store, because restarting this process would not mend one."""
+    """Answer that the process is up. This touches no store, because a restart would not fix one."""
     return JsonResponse({"status": "ok"})
 
 
@@ -51,7 +51,10 @@ _ROUTES: dict[str, View] = {"/healthz": alive, "/readyz": ready, "/metrics": met
 
 
 def middleware(get_response: View) -> View:
-    """Comes before the host check and the HTTPS redirect: probes use plain HTTP and an inner address."""
+    """Answer the probes' routes before the host check and the HTTPS redirect.
+
+    Probes use plain HTTP and an internal address.
+    """
 
     def respond(request: HttpRequest) -> HttpResponse:
         view = _ROUTES.get(request.path_info)

@@ -49,7 +49,10 @@ class Table:
             yield list(map(_as_json, row))
 
     def write(self, rows: Iterable[Row]) -> None:
-        """In plain SQL, since saving a model would stamp it anew and encrypt it again."""
+        """Replace the table's rows.
+
+        This uses plain SQL, since saving a model would set its timestamps and encrypt it again.
+        """
         quote = connection.ops.quote_name
         columns = ", ".join(quote(field.column) for field in self._fields)
         insert = (
@@ -117,7 +120,7 @@ def _own_history(loader: MigrationLoader, leaf: tuple[str, str]) -> list[tuple[s
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every read inside sees one moment, and no writer waits for it."""
+    """Open a read-only transaction that sees the database at one moment and blocks no writer."""
     if connection.vendor == "sqlite":
         # `atomic` would take the write lock.
         connection.cursor().execute("BEGIN DEFERRED")

@@ -11,4 +11,7 @@ class ChannelAccountResolver(ABC):
 
     @abstractmethod
     async def resolve(self, *, deployment_id: str, channel: str, participant: str) -> int | str | None:
-        """The ID of a Django user, or None to refuse. `channel` names the provider. An exception retries."""
+        """Return the ID of the sender's Django user, or None to refuse.
+
+        `channel` names the provider. An exception is retried.
+        """

@@ -51,4 +51,7 @@ class ChannelResponseJudge(ABC):
 
     @abstractmethod
     async def judge(self, *, context: ChannelResponseContext) -> ChannelResponseDecision:
-        """Decide without side effects, since a message can be judged again. Raise when unsure."""
+        """Decide whether to answer, and raise when unsure.
+
+        Have no side effects, since a message can be judged again.
+        """

@@ -149,7 +149,8 @@ class EngagementSignals(SenderSignals):
 
 
 class ChatPolicy:
-    """Override any of the three methods, with `def` or `async def`. None defers to the rules.
+    """Code that overrides the access rules. Implement any of the three methods, with `def` or `async def`.
+    Returning None defers to the rules.
 
     Explain and backtest call them too, so they must have no side effects. An exception is retried.
     """
@@ -158,10 +159,10 @@ class ChatPolicy:
     seams_api_version: int = SEAMS_API_VERSION
 
     def chat(self, signals: ChatSignals) -> Any:
-        """A `ChatRule` to lay over the data tiers, or False to leave the chat unserved."""
+        """Return a `ChatRule` to lay over the stored rules, or False to leave the chat unserved."""
 
     def sender(self, signals: SenderSignals) -> Any:
-        """The sender's `Tier`."""
+        """Return the sender's `Tier`."""
 
     def engage(self, signals: EngagementSignals) -> Any:
-        """True, False or an `EngagementDecision`."""
+        """Return whether to answer: True, False or an `EngagementDecision`."""

@@ -33,7 +33,7 @@ class _Disconnected(Exception):
 
 
 class _PlatformHandler(WSGIHandler):
-    """Without middleware: a platform has no session, cookie or page to protect."""
+    """A WSGI handler without middleware, since a platform has no session, cookie or page to protect."""
 
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware, self._template_response_middleware, self._exception_middleware = [], [], []  # type: ignore[var-annotated]
@@ -41,7 +41,7 @@ class _PlatformHandler(WSGIHandler):
 
 
 class _Lane:
-    """A WSGI handler with threads of its own. The first request makes it, so that a start need not."""
+    """A WSGI handler with threads of its own. The first request builds it, which keeps start-up short."""
 
     def __init__(self, handler: type[WSGIHandler], name: str, threads: int) -> None:
         self._handler = cache(handler)

@@ -43,7 +43,7 @@ def prepare() -> list[str]:
 
 
 def _migrations_on_disk() -> set[tuple[str, str]]:
-    """By their files' names, which is much quicker than loading them."""
+    """List the migrations by their file names, which is much quicker than loading them."""
     return {
         (app.label, file.stem)
         for app in apps.get_app_configs()
@@ -68,7 +68,7 @@ def _one_process_at_a_time() -> Iterator[None]:
 
 
 def _expire_leases() -> None:
-    """We hold the data folder, so every lease belongs to a dead process and need not run out."""
+    """Expire every lease now. This process holds the data folder, so each lease belongs to a dead one."""
     for model in apps.get_models():
         if issubclass(model, Leased):
             model._base_manager.filter(due_at__isnull=False, leased=True).update(due_at=timezone.now())

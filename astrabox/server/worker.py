@@ -15,11 +15,14 @@ _SPARE_THREADS = 4
 
 class _Scheduler(Scheduler):
     def adjust(self, n: float, drift: float = 0) -> float:
-        """Celery's own wakes 10 ms early and spins until the time has come."""
+        """Return the wait unchanged.
+
+        Celery's own version wakes 10 ms early and spins until the time has come.
+        """
         return n
 
     def setup_schedule(self) -> None:
-        """Everything is due at once, or a server that is often restarted would never prune."""
+        """Make every periodic task due at start, or a server that is often restarted would never prune."""
         super().setup_schedule()
         for entry in self.schedule.values():
             entry.last_run_at -= entry.schedule.run_every

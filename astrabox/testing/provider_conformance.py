@@ -70,7 +70,8 @@ class SampleRequest:
 
 
 class ChannelProviderContractSuite:
-    """Structure checks need `make_provider` alone; `sample_requests` turns on the behaviour checks.
+    """The checks that an adapter should pass. Structure checks need only `make_provider`, and
+    `sample_requests` turns on the behaviour checks.
 
     An adapter with a source and no samples is taken to be source-only, and must refuse the trigger.
     """

@@ -1,4 +1,4 @@
-"""The sign that some worker is sweeping: a cache entry that expires unless sweeps keep renewing it."""
+"""The workers' heartbeat: a cache entry that expires unless sweeps keep renewing it."""
 
 import logging
 import time
@@ -29,7 +29,10 @@ def beat() -> None:
 
 
 def worker_alive() -> bool:
-    """False without Redis too, since a cluster's workers then get no tasks."""
+    """Whether a worker has swept lately.
+
+    False without Redis too, since a cluster's workers then get no tasks.
+    """
     from redis import RedisError
 
     try:

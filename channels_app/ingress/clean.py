@@ -35,7 +35,7 @@ _LONGEST_HOLD_SECONDS = 30
 
 
 def clean(inbound: ChannelInbound) -> ChannelInbound:
-    """With storable text and a `dedup_key`. Raises a 400 for an ID that is too long."""
+    """Return the inbound with storable text and a `dedup_key`. Raises a 400 for an ID that is too long."""
     changes: dict[str, Any] = {
         name: storable(getattr(inbound, name))
         for name in ("reply_context", "private_reply_context", "ignore_reason")
@@ -51,12 +51,12 @@ def clean(inbound: ChannelInbound) -> ChannelInbound:
         changes["room"] = dataclasses.replace(changes["room"], title=storable(inbound.room.title))
     changes["dedup_key"] = changes.get("dedup_key") or f"unkeyed:{uuid.uuid4()}"
     cleaned = dataclasses.replace(inbound, content=storable(inbound.content or ""), **changes)
-    if flaw := _flaw(cleaned):
+    if flaw := _why_unstorable(cleaned):
         return ChannelInbound(dedup_key=cleaned.dedup_key, ack_extra=cleaned.ack_extra, ignore_reason=flaw)
     return cleaned
 
 
-def _flaw(inbound: ChannelInbound) -> str | None:
+def _why_unstorable(inbound: ChannelInbound) -> str | None:
     """Why the inbound could never be stored, however often the platform sent it."""
     for name in ("room", "recall", "alias_link", "room_move"):
         if (value := getattr(inbound, name)) and not all(getattr(value, field) for field in _KEYS[name]):
@@ -78,7 +78,10 @@ def _key(name: str, value: object) -> str | None:
 
 
 def sent_at(inbound: ChannelInbound) -> datetime:
-    """An odd timestamp must not cost an authentic message, so it becomes the time of arrival."""
+    """Return when the message was sent, or now if its timestamp is unusable.
+
+    An odd timestamp must not lose an authentic message.
+    """
     with suppress(ValueError, OverflowError):
         moment = _moments().validate_python(inbound.message_timestamp)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
@@ -93,7 +96,7 @@ def _moments() -> TypeAdapter[datetime]:
 
 
 def facts_of(inbound: ChannelInbound) -> Facts:
-    """What the inbound says by itself, before its quote is looked up."""
+    """Build the Facts that the inbound gives by itself, before its quote is looked up."""
     attention, room = inbound.attention, inbound.room
     # A ticket or a webhook reports no attention, and is always meant for the Agent.
     presumed = attention is None and not inbound.retain_context
@@ -126,5 +129,5 @@ def facts_of(inbound: ChannelInbound) -> Facts:
 
 
 def conversation_key(inbound: ChannelInbound) -> str:
-    """A message that names no conversation is its room's, or else one by itself."""
+    """Return the key of the message's Conversation: the one it names, else its room's, else its own."""
     return inbound.conversation_key or (inbound.room.id if inbound.room else inbound.dedup_key) or ""

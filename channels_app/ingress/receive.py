@@ -1,4 +1,4 @@
-"""Sorting an inbound by what it is, and by what its `dedup_key` already has."""
+"""Routing an inbound: a recall, a link, a repeat of a known `dedup_key`, or a new message."""
 
 import logging
 from functools import partial
@@ -28,7 +28,7 @@ def ingest(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRec
 
 
 def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
-    """`ingest`, for a caller who has cleaned the inbound and holds the Team's lock."""
+    """Store an inbound as `ingest` does, for a caller that has cleaned it and holds the Team's lock."""
     if inbound.recall:
         for key in inbound.recall.also:
             events.recall(deployment, key)

@@ -30,7 +30,10 @@ _FILES_NAMED = 50
 def record(
     deployment: Deployment, message: Message, inbound: ChannelInbound, *, authorized: Facts | None = None
 ) -> None:
-    """`message` is new, or holds only the facts of the authorization that came first."""
+    """Place the message in its Conversation, store its text and decide on it.
+
+    `message` is new, or holds only the facts of the authorization that came first.
+    """
     quoted = chats.resolve(deployment, inbound.reference) if inbound.reference else None
     facts = clean.facts_of(inbound)
     followed = (
@@ -38,7 +41,7 @@ def record(
     )
     conversation = followed or _own_conversation(deployment, inbound, facts)
     shared = events.placed_event(conversation.channel, message.dedup_key)
-    facts = _in_place(
+    facts = _with_placement(
         deployment, message, quotes.with_quote(facts, quoted) if quoted else facts, conversation, shared
     )
     if authorized:
@@ -92,7 +95,7 @@ def _first(*routes: object) -> object:
     return next((route for route in routes if route is not None), None)
 
 
-def _in_place(
+def _with_placement(
     deployment: Deployment,
     message: Message,
     facts: Facts,
@@ -104,12 +107,12 @@ def _in_place(
         facts,
         chat=conversation.channel.key,
         echo_of="self" if ours else "teammate" if shared and shared.agent_id else None,
-        thread_root=facts.thread_root and _classified(deployment, facts.thread_root),
+        thread_root=facts.thread_root and _with_root_origin(deployment, facts.thread_root),
     )
 
 
-def _classified(deployment: Deployment, thread: ChannelThread) -> ChannelThread:
-    """A reply deep in a thread does not carry its root's origin, but our log may have it."""
+def _with_root_origin(deployment: Deployment, thread: ChannelThread) -> ChannelThread:
+    """Add the origin of the thread's root from our own log. A reply deep in a thread does not carry it."""
     unknown = thread.key and thread.sender_chat is None
     root = deployment.messages.filter(dedup_key=thread.key).only("facts_data").first() if unknown else None
     if root is None or root.facts.sender_chat is None:

@@ -46,7 +46,10 @@ def await_observation(deployment: Deployment, message: Message, authorization: C
 
 
 def receive_copy(deployment: Deployment, message: Message, inbound: ChannelInbound) -> ChannelIngressReceipt:
-    """The first content stands. A copy can only complete a message, or promote one that has not run."""
+    """Handle an inbound whose `dedup_key` is known.
+
+    The first content is kept: a copy can only complete a message, or promote one that has not run.
+    """
     known = message.facts
     if not _same_origin(message, known, inbound):
         return _refuse(message)
@@ -101,7 +104,10 @@ def _has_not_run(message: Message) -> bool:
 
 
 def _decide_again(deployment: Deployment, message: Message, facts: Facts, inbound: ChannelInbound) -> None:
-    """`engage()` is asked anew, as its signals differ. A judge who is still thinking loses its lease."""
+    """Decide the message again with its new facts.
+
+    `engage()` is asked anew, as its signals differ, and a judge call in progress loses its lease.
+    """
     known = values.load(Findings, message.findings or {})
     asked = tuple(need for need in known.asked if need != Need.ENGAGE)
     routes = {name: getattr(inbound, name) for name in ("reply_context", "private_reply_context")}

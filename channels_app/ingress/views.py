@@ -36,7 +36,7 @@ class AcknowledgementSerializer(serializers.Serializer[Any]):
 
 
 class _AlwaysJson(BaseContentNegotiation):
-    """A platform's `Accept` header is no reason to refuse its message."""
+    """Ignores the `Accept` header, which is no reason to refuse a platform's message."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type
@@ -51,7 +51,7 @@ class _PlatformView(APIView):
 class Trigger(_PlatformView):
     @extend_schema(request={"application/json": {"type": "object"}}, responses=AcknowledgementSerializer)
     def post(self, request: Request, deployment_id: UUID) -> Response:
-        """One event from the platform. A 200 means that it is stored."""
+        """Receive one event from the platform. A 200 means that it is stored."""
         deployment = _enabled(deployment_id)
         inbound = deployment.provider.verify_and_resolve(
             headers=_headers(request), raw_body=request.body, binding=verifying_binding(deployment)

@@ -21,7 +21,10 @@ from inbox.privacy import stored_quotes, stores
 
 
 def erase(participant: str, *, actor: User | None, dry_run: bool = False) -> dict[str, int]:
-    """Counts the rows by kind. Only IDs and times lead to them, so a later run finds what this one leaves."""
+    """Remove a participant's text, and count the rows by kind.
+
+    Only IDs and times lead to those rows, so a later run finds what this one leaves.
+    """
     if not dry_run:
         _withdraw_waiting(participant)
     wiped = stores.carry_out(_plan(participant), dry_run=dry_run)
@@ -31,7 +34,7 @@ def erase(participant: str, *, actor: User | None, dry_run: bool = False) -> dic
 
 
 def still_in_work(participant: str) -> int:
-    """The Turns, Assignments and Deliveries that `erase` has to leave until they have ended."""
+    """Count the Turns, Assignments and Deliveries that `erase` has to leave until they have ended."""
     turns = _turns_about(participant)
     readers = ToolCall.objects.filter(_read_by_tool(participant)).values("turn")
     unfinished = (
@@ -75,14 +78,19 @@ def _plan(participant: str) -> stores.Plan:
 
 
 def _clear_events(rows: stores.Rows) -> None:
-    """A reply that `channel_read` returned is stored under its Agent's name, not under theirs."""
+    """Clear the events, and first the `channel_read` results that quote a reply among them.
+
+    Those name the Agent, not the participant.
+    """
     for reply in rows.filter(agent__isnull=False):
         stored_quotes.remove_from_pages(reply)
     stores.EVENTS.clear(rows)
 
 
 def _turns_about(participant: str) -> QuerySet[Turn]:
-    """Those that answered them, those of the Assignments that followed, and those that read the reports."""
+    """Return the Turns that answered the participant, and those that ran or read the Assignments that
+    followed.
+    """
     said = Message.objects.filter(participant=participant)
     answering = (
         Q(pk__in=said.filter(turn__isnull=False).values("turn"))
@@ -100,7 +108,10 @@ def _turns_about(participant: str) -> QuerySet[Turn]:
 
 
 def _earlier_runs(said: QuerySet[Message]) -> list[int]:
-    """A message that ran again names only its last Turn. The others still list it among their inputs."""
+    """Return the earlier Turns of messages that ran again.
+
+    Such a message names only its last Turn, but the others list it among their inputs.
+    """
     last_runs = set(said.values_list("event", "turn"))
     theirs = {event for event, _ in last_runs}
     nearby = Turn.objects.filter(conversation__in=said.values("conversation")).values_list("pk", "inputs")
@@ -112,7 +123,10 @@ def _earlier_runs(said: QuerySet[Message]) -> list[int]:
 
 
 def _started_by(turns: QuerySet[Turn]) -> QuerySet[Assignment]:
-    """A Session runs one Turn at a time, so the time tells which of them started an Assignment."""
+    """Return the Assignments that these Turns started.
+
+    A Session runs one Turn at a time, so the time tells which Turn it was.
+    """
     spans = turns.annotate(until=Coalesce("finished_at", Value(timezone.now())))
     moment = OuterRef("created_at")
     return Assignment.objects.filter(
@@ -126,14 +140,21 @@ def _busy() -> Q:
 
 
 def _briefs(assignments: QuerySet[Assignment]) -> QuerySet[Admission, int]:
-    """One that was cancelled unread no longer names its Assignment, and is of no use to any other."""
+    """Return the events that briefed these Assignments.
+
+    A brief that was cancelled unread no longer names its Assignment, and no other needs it, so it is
+    included.
+    """
     cancelled = Q(turn=None, session=None, agent__in=assignments.values("agent"))
     briefs = Admission.objects.filter(Q(turn__session__assignment__in=assignments) | cancelled, listed=False)
     return briefs.values_list("event", flat=True)
 
 
 def _read_by_tool(participant: str) -> Q:
-    """Any Turn may have read their messages from the chat's log, where each line names its sender."""
+    """Match the `channel_read` calls that returned the participant's messages, in any Turn.
+
+    Each line of a result names its sender.
+    """
     shown = json.dumps(speaker_of("", participant), ensure_ascii=False)
     named = Q(result__contains=f'"sender": {shown}') | Q(result__contains=f'({shown[1:-1]})"')
     return Q(named, name="channel_read")

@@ -22,7 +22,7 @@ _FINISHED = "It is finished. Add --force to run it again."
 _NOT_ASKED_FOR = "It was left unanswered on purpose. Name it by ID, --state or --reason."
 _LEFT_ALONE: dict[str, str] = {
     Delivery.State.HELD: "It may have been posted.",
-    Delivery.State.PENDING: "It is sent by itself when its time comes.",
+    Delivery.State.PENDING: "It will be sent automatically when it is due.",
 }
 
 
@@ -39,7 +39,10 @@ class Selection:
 
     @property
     def is_deliberate(self) -> bool:
-        """A Deployment or a time range alone must not have the Agent answer a room's whole chatter."""
+        """Whether rows were chosen by ID, state or reason.
+
+        A Deployment or a time range alone must not have the Agent answer all of a room's chatter.
+        """
         return bool(self.ids or self.state or self.reason)
 
 
@@ -80,7 +83,10 @@ class Kind:
 
 
 def replay(kind: Kind, selection: Selection, *, actor: User | None, dry_run: bool = False) -> list[Result]:
-    """Oldest first. Everything is judged before anything runs, so nothing runs twice for a neighbour."""
+    """Replay the selected rows, oldest first.
+
+    All are checked before any runs, so that a row which another's retry took along does not run twice.
+    """
     judged = [(row, kind.why_not(row, selection)) for row in kind.select(selection).iterator()]
     unknown = sorted(set(selection.ids) - {row.pk for row, _ in judged})
     results = [Result(pk, "Nothing that was selected has this ID.") for pk in unknown]
@@ -117,7 +123,10 @@ def _run(row: Any, force: bool, actor: User | None, retried_turns: set[int | Non
 
 
 def _needing_repair(row: Message | Admission) -> Admission | None:
-    """A message that a failed Turn only saw as context is not that Turn's to repeat."""
+    """Return the row's Admission if it needs repair.
+
+    A message that a failed Turn only saw as context does not count.
+    """
     admission = row if isinstance(row, Admission) else row.turn_id and getattr(row, "admission", None)
     return admission if admission and admission.state == InboxState.NEEDS_REPAIR else None
 

@@ -1,4 +1,4 @@
-"""What follows an attempt to send. Adapters classify a failure; this decides. It needs the Team's lock."""
+"""Recording the result of an attempt to send, and deciding on a retry. It needs the Team's lock."""
 
 import logging
 from datetime import datetime
@@ -56,7 +56,10 @@ def record_success(
 
 
 def park_stream(delivery: Delivery) -> None:
-    """Step out of the Conversation's line. The Turn's next output, or its end, makes the stream due again."""
+    """Pause an idle stream, so that it blocks no later Delivery.
+
+    The Turn's next output, or its end, makes it due again.
+    """
     delivery.release(timezone.now() if _has_grown(delivery) else None, state=Delivery.State.PENDING)
     _nudge_next(delivery)
 
@@ -66,7 +69,7 @@ def _has_grown(stream: Delivery) -> bool:
 
 
 def _refused_only_a_draft(delivery: Delivery) -> bool:
-    """The platform refused partial text, and the whole reply has come since."""
+    """Whether the platform refused only partial text, and the whole reply has come since."""
     completed = Delivery.objects.filter(pk=delivery.pk, stream=Delivery.Stream.COMPLETE)
     return delivery.stream == Delivery.Stream.OPEN and completed.exists()
 

@@ -20,8 +20,8 @@ logger = logging.getLogger(__name__)
 
 _Type = OutputEvent.Type
 _ENDS_A_REPLY = (_Type.SETTLED, _Type.QUESTION, _Type.FAILED, _Type.STOPPED)
-# A stream that has shown something cannot be taken back, so it needs last words.
-_LAST_WORDS = {
+# A stream that has shown something cannot be taken back, so it needs a closing text.
+_CLOSING_TEXT = {
     _Type.STOPPED.value: "(stopped)",
     _Type.SETTLED.value: "(no reply)",
     _Type.FAILED.value: "(no reply)",
@@ -63,7 +63,11 @@ def relay_notice(
 
 
 def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]:
-    """A Turn's own Conversation, by its message's route; with no inbound, all of the Session's."""
+    """Move the Subscriptions that get this output forward, and return them.
+
+    That is the Turn's own Conversation, by its message's route, or all of the Session's if no message started
+    it.
+    """
     if turn.message is None:
         behind = Subscription.objects.filter(session=turn.session_id, position__lt=event.pk)
         subscriptions = list(behind)
@@ -79,7 +83,10 @@ def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]
 
 
 def _rows(deployment: Deployment, route: dict[str, Any], event: OutputEvent, text: str) -> list[Delivery]:
-    """One for each part. Any part can be quoted to answer a question, and the last has its buttons."""
+    """Build a Delivery for each part.
+
+    Any part can be quoted to answer a question, and the last has the buttons.
+    """
     data = event.data or {}
     kind = Delivery.Kind.FAILURE if event.type == _Type.FAILED else Delivery.Kind.REPLY
     rows = [
@@ -109,7 +116,7 @@ def _stream_first(
         return [rows[0], *rest]
     if in_progress and not rows:
         return []
-    first = rows[0] if rows else _rows(deployment, route, event, _LAST_WORDS[event.type])[0]
+    first = rows[0] if rows else _rows(deployment, route, event, _CLOSING_TEXT[event.type])[0]
     stream.write(
         stream=state,
         **{name: getattr(first, name) for name in ("kind", "seq", "text", "question_id", "interaction")},
@@ -127,7 +134,10 @@ def _streams(deployment: Deployment) -> bool:
 
 
 def _split(deployment: Deployment, text: str) -> Sequence[str]:
-    """A faulty adapter must not lose the reply, which would roll back with this transaction."""
+    """Split the text with the adapter, or keep it whole if that fails.
+
+    An error here would roll the reply back with this transaction.
+    """
     try:
         return list(deployment.provider.split_text(text=text, config=deployment.channel_config)) or [text]
     except Exception:

@@ -97,7 +97,7 @@ def _claim(deployment: Deployment, delivery: Delivery) -> bool:
 
 
 def _must_wait(delivery: Delivery) -> bool:
-    """For an earlier Delivery in its Conversation, or for a pause that the platform put on the chat."""
+    """Whether an earlier Delivery in its Conversation, or a pause that the platform asked for, blocks it."""
     if delivery.conversation is None:
         return False
     place = (delivery.conversation_id, delivery.conversation.channel_id)
@@ -147,6 +147,6 @@ def _sending(
 
 @receiver(deployment_changed)
 def _restart_retry_windows(deployment: Deployment, fields: list[str], **_: Any) -> None:
-    """Time spent disabled is not time spent trying."""
+    """Restart the retry windows of a Deployment that is enabled again. Time spent disabled does not count."""
     if "enabled" in fields and deployment.enabled:
         Delivery.objects.filter(deployment=deployment, due_at__isnull=False).update(trying_since=None)

@@ -81,7 +81,7 @@ def _response_id(delivery: Delivery) -> str:
 async def _show(
     deployment: Deployment, delivery: Delivery, handle: ChannelDeliveryHandle, event: ChannelEvent
 ) -> None:
-    """A new message's ID is stored at once, so that an attempt after a crash updates it."""
+    """Emit an event, and store any new message's ID at once, so that an attempt after a crash updates it."""
     receipt = await _emit(handle, event)
     if receipt and (outcomes.new_ids(delivery, receipt) or receipt.room_move):
         await aio.in_caller(_store, deployment, delivery, receipt)
@@ -98,7 +98,7 @@ async def _emit(handle: ChannelDeliveryHandle, event: ChannelEvent) -> ChannelDe
 
 
 async def _close(handle: ChannelDeliveryHandle) -> None:
-    """Failing to close must not make a delivered reply go out again."""
+    """Close the stream, and only log a failure, which must not make a delivered reply go out again."""
     try:
         async with asyncio.timeout(settings.DELIVERY_TIMEOUT_SECONDS):
             await handle.close()

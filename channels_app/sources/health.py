@@ -28,7 +28,10 @@ def needs_source(deployment: Deployment) -> bool:
 
 
 def health_of(deployment: Deployment) -> Health:
-    """Select `source` with the Deployment to spare a query."""
+    """Return the health of the Deployment's connection.
+
+    Select `source` with the Deployment to save a query.
+    """
     if not needs_source(deployment):
         return Health("unused", "It needs no connection.")
     row: SourceConnection | None = getattr(deployment, "source", None)

@@ -54,7 +54,7 @@ _IN_BINDING = (
 
 
 class Holder:
-    """Runs in a thread of its own for as long as it keeps the row's lease."""
+    """Keeps one source connection open, in a thread of its own, for as long as it has the row's lease."""
 
     def __init__(self, row: SourceConnection) -> None:
         self._row = row
@@ -66,7 +66,9 @@ class Holder:
             try:
                 self._hold()
             except (LeaseLost, DatabaseError, InterfaceError) as error:
-                logger.warning("The source connection was let go: %s", describe_error(error))
+                logger.warning(
+                    "The source connection was closed, and will be claimed again: %s", describe_error(error)
+                )
             finally:
                 connection.close()
 
@@ -114,7 +116,10 @@ class Holder:
             self._row.release(after(pause), error=problem, attempts=failures)
 
     async def _connect(self, deployment: Deployment) -> None:
-        """Returns only when we closed the connection ourselves, and only once it is closed."""
+        """Read from the source.
+
+        This returns only when we closed the connection ourselves, and only once it is closed.
+        """
         self._pump_task = asyncio.create_task(self._pump(deployment))
         try:
             await self._pump_task
@@ -199,7 +204,10 @@ async def _next(
 
 
 def _cleaned(inbound: ChannelInbound) -> ChannelInbound:
-    """A source would redeliver a refused event for ever, so it is recorded as ignored instead."""
+    """Clean the inbound, or mark it as ignored if it is refused.
+
+    A source would redeliver a refused event for ever.
+    """
     try:
         return ingress.clean(inbound)
     except APIError as error:

@@ -82,7 +82,10 @@ def start(**_: Any) -> threading.Thread:
 
 @receiver(deployment_changed)
 def _follow_edit(deployment: Deployment, previous: Deployment, fields: list[str], **_: Any) -> None:
-    """An edit may be the cure for a failing connection, or may put another account behind it."""
+    """Retry the connection now, as an edit may fix it.
+
+    If the account may have changed, mark the saved cursor as old.
+    """
     row = SourceConnection.objects.filter(deployment=deployment)
     row.filter(leased=False).update(due_at=timezone.now(), attempts=0)
     if "credentials" in fields or addresses(deployment.channel_config) != addresses(previous.channel_config):

@@ -34,7 +34,7 @@ def badge(state: str, label: str = "") -> str:
 
 @register.filter
 def sender(message: Message) -> str:
-    """A name is kept with the text, and hidden with it."""
+    """Return the sender's name, or their ID. The name is hidden whenever the text is."""
     name = message.event.sender_name if message.event and message.tier else ""
     return name or message.participant or "Unnamed sender"
 
@@ -46,7 +46,7 @@ def words(code: str) -> str:
 
 @register.filter
 def when(moment: datetime | str, precision: str = "minute") -> str:
-    """In UTC, until the page's script has put it in the reader's own time."""
+    """Render a time in UTC, which the page's script then puts in the reader's own time zone."""
     at = _moment(moment).astimezone(UTC)
     html = '<time datetime="{}" data-precision="{}">{} UTC</time>'
     return format_html(html, at.isoformat(), precision, f"{at:%Y-%m-%d %H:%M:%S}")

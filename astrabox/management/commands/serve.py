@@ -92,7 +92,10 @@ def _start_web(listener: socket.socket) -> threading.Thread:
 
     class Server(uvicorn.Server):
         async def main_loop(self) -> None:
-            """Uvicorn's own wakes ten times a second. A tick of 0 renews the Date header."""
+            """Wait for shutdown, waking twice a second where Uvicorn's own loop wakes ten times.
+
+            A tick of 0 renews the Date header.
+            """
             while not (await self.on_tick(0) or stopping.is_set()):
                 await asyncio.sleep(0.5)
 
@@ -119,5 +122,5 @@ def _shut_down(threads: list[threading.Thread]) -> None:
         logger.warning("Stopping with %d tasks unfinished. The next worker takes them over.", unfinished)
     logger.info("Stopped.")
     logging.shutdown()
-    # The interpreter would wait for the unfinished tasks, whose rows already say all that matters.
+    # The interpreter would wait for the unfinished tasks, which the next worker takes over from their rows.
     os._exit(0)

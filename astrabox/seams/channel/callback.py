@@ -27,5 +27,5 @@ current_callback: ContextVar[ChannelCallbackContext] = ContextVar("current_callb
 
 
 def callback_context() -> ChannelCallbackContext:
-    """The means to verify and store the request that `forward_callback` is handling."""
+    """Return what is needed to verify and store the request that `forward_callback` is handling."""
     return current_callback.get()

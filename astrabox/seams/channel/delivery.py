@@ -68,7 +68,7 @@ class ChannelDeliveryHandle:
 
 
 class DeliveryError(ExplainedError):
-    """A send failed. The subclass tells core what may follow; operators see the message."""
+    """A send failed. The subclass tells core whether to retry, and operators see the message."""
 
 
 class TransientDeliveryError(DeliveryError):

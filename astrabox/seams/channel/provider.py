@@ -72,11 +72,11 @@ class ChannelProvider(ABC):
         return ChannelDescriptor(name=self.name, label=self.name)
 
     def normalize_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """The configuration as it is stored; a ValueError refuses it."""
+        """Return the configuration as it should be stored, or raise a ValueError to refuse it."""
         return clean_fields(self.describe().config_fields, config)
 
     def normalize_credentials(self, credentials: Mapping[str, Any]) -> dict[str, Any]:
-        """The credentials as they are stored; a ValueError refuses them."""
+        """Return the credentials as they should be stored, or raise a ValueError to refuse them."""
         return clean_fields(self.describe().credential_fields, credentials)
 
     def check_secret(self, *, secret: str, generated: bool, config: Mapping[str, Any]) -> None:  # noqa: B027
@@ -96,7 +96,7 @@ class ChannelProvider(ABC):
         return ()
 
     async def diagnose(self, *, binding: Binding) -> ChannelDiagnosis:
-        """Find what `validate_configuration` does not, for `doctor`. It changes nothing."""
+        """Look for problems that `validate_configuration` misses, for `doctor`. It changes nothing."""
         return ChannelDiagnosis()
 
     # Receiving
@@ -146,7 +146,7 @@ class ChannelProvider(ABC):
     # Sending
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
-        """Markdown cut into parts that each fit one message. Every part is a Delivery of its own."""
+        """Cut Markdown into parts that each fit one message. Every part is a Delivery of its own."""
         return [text]
 
     async def deliver_outbound(

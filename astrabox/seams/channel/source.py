@@ -20,10 +20,13 @@ class ChannelSourceEnvelope:
         self.source_cursor = source_cursor
 
     async def ack(self, receipt: ChannelIngressReceipt) -> None:
-        """The event is stored. Not called for an envelope that holds none."""
+        """Called once the event is stored, but not for an envelope that holds none."""
 
     async def nack(self, error: Exception) -> None:
-        """The event was not stored. Core then closes the source and reopens it at the saved cursor."""
+        """Called when the event was not stored.
+
+        Core then closes the source and reopens it at the saved cursor.
+        """
 
 
 class ChannelSourceBatch(ChannelSourceEnvelope):

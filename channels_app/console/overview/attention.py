@@ -1,4 +1,4 @@
-"""What will not mend itself."""
+"""The overview's list of problems that need a person."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Concern:
 
 
 def concerns(user: User) -> Iterator[Concern]:
-    """Only those whose page the user may open."""
+    """Yield the current problems, but only those whose page the user may open."""
     if user.has_perm("deployments.view_deployment"):
         yield from _connections()
     if user.has_perm("channels_app.view_delivery"):

@@ -65,7 +65,7 @@ def outcomes(period: Period) -> Outcomes:
 
 
 def latencies(period: Period) -> Latencies:
-    """From receiving a message to the platform's accepting the first part of its reply."""
+    """Measure the time from receiving each message to the platform accepting the first part of its reply."""
     rows, partial = _newest(Delivery.objects.all(), DELIVERIES_READ, "created_at", period)
     replies = rows.filter(kind=Delivery.Kind.REPLY, part=0, delivered_at__isnull=False)
     seconds: list[list[float]] = [[] for _ in period.starts]

@@ -129,7 +129,7 @@ class RuleForm(ActionForm, forms.Form):
     ]
 
     def __init__(self, data: Any, *, deployment: Deployment, key: RuleKey | None, actor: User) -> None:
-        """Without a `key`, it makes the rule of a chat that has none."""
+        """Build the form for the rule at `key` or, without one, for a chat that has no rule yet."""
         self.row, self.key, self.actor = deployment, key, actor
         self.stored = key.rule_in(deployment) if key else None
         super().__init__(data, initial=_as_fields(self.stored) if self.stored else {})

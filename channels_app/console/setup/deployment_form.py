@@ -207,7 +207,10 @@ class DeploymentForm(RowForm):
         return entered
 
     def field_for(self, path: str, problem: str) -> str | None:
-        """Adapters refuse their settings as a whole, but usually name the key at fault."""
+        """Find the form field that a problem is about.
+
+        Adapters refuse their settings as a whole, but usually name the key at fault.
+        """
         if path not in ("channel_config", "credentials"):
             return super().field_for(path, problem)
         words = re.findall(r"\w+", problem)

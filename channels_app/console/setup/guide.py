@@ -1,4 +1,4 @@
-"""The first run. Each step is read from the configuration, so it is right however that was made."""
+"""The "Get started" page. Each step is read from the configuration, however that was made."""
 
 from dataclasses import dataclass
 

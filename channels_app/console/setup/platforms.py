@@ -54,7 +54,10 @@ def setting_field(spec: ChannelField, stored: Any) -> forms.Field:
 
 
 def credential_field(spec: ChannelField) -> forms.Field:
-    """Never shows what is stored, so every kind can be left empty."""
+    """Build the form field for a credential.
+
+    It never shows what is stored, so every kind can be left empty.
+    """
     options = _options(spec)
     hidden = forms.PasswordInput({"autocomplete": "new-password", **_placeholder(spec)})
     match spec.kind:
@@ -89,7 +92,7 @@ def setup_aids(provider: ChannelProvider, deployment: Deployment | None) -> list
     try:
         aids = list(provider.setup_aids(binding=verifying_binding(deployment) if deployment else None))
     except Exception:
-        # The form is where a broken Deployment is mended, so it must open.
+        # The form is where a broken Deployment is fixed, so it must open.
         logger.exception("The %s adapter could not give its setup aids.", provider.name)
         aids = []
     links = {

@@ -52,7 +52,10 @@ def _with(mapping: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
 
 
 def save_access(deployment: Deployment, access: dict[str, Any], *, actor: User) -> Deployment:
-    """Keeps the mode, which has a field of its own. Otherwise a first rule would shut everyone out."""
+    """Save the access rules and keep the access mode.
+
+    Otherwise a first rule would turn on `rules` and shut everyone out.
+    """
     changes = {"access": access, "access_mode": deployment.access_mode}
     return actions.save_deployment(deployment, changes, actor=actor)
 

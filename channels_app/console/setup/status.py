@@ -24,7 +24,7 @@ class Status:
 
 
 def status_of(deployment: Deployment) -> Status:
-    """Select `source` with the Deployment to spare a query."""
+    """Return the Deployment's status. Select `source` with the Deployment to save a query."""
     if not deployment.enabled:
         return Status("Paused", "warn", "It is not enabled.")
     if not deployment.provider_installed:

@@ -42,7 +42,7 @@ class Waiting:
 
 
 def waiting_at(deployment: Deployment) -> list[Waiting]:
-    """Newest first. Whoever the rules have let in since is left out."""
+    """List the chats and people that were turned away, newest first, without those let in since."""
     ids = deployment.messages.order_by("-id").values_list("pk", flat=True)
     oldest = next(iter(ids[_MESSAGES_SEARCHED : _MESSAGES_SEARCHED + 1]), 0)
     refused = deployment.messages.filter(pk__gt=oldest, reason_code__in=_REASONS).order_by("-id")
@@ -56,7 +56,7 @@ def waiting_at(deployment: Deployment) -> list[Waiting]:
 
 
 def _obstacle(deployment: Deployment, message: Message) -> Obstacle | None:
-    """What the rules, as they are now, would hold against the message, if a click can lift it."""
+    """Return what in the current rules would refuse the message, if one click can change it."""
     facts, sender = message.facts, message.participant
     frame = frame_for(deployment, facts.chat, sender, direct=facts.direct)
     if frame.standing == "blocked":
@@ -69,7 +69,7 @@ def _obstacle(deployment: Deployment, message: Message) -> Obstacle | None:
 
 
 def allow(deployment: Deployment, message: Message, *, actor: User) -> None:
-    """Lift what stands in the way of messages like this one. The message itself is not run."""
+    """Change the rules to let messages like this one in. The message itself is not run."""
     match _obstacle(deployment, message):
         case "sender_not_allowed":
             senders = [*deployment.allowed_participants, message.participant]

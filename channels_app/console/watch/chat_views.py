@@ -132,7 +132,7 @@ def _uploads(request: Request) -> list[ChannelAttachment]:
 
 @needs(READ)
 def message_in_place(request: Request, message_id: int) -> HttpResponse:
-    """In the user's own chat if it is there, and otherwise in a transcript of its Conversation."""
+    """Show a message in the user's own chat if it is there, or else in a transcript of its Conversation."""
     message = get_object_or_404(Message.objects.select_related("deployment__agent", "channel"), pk=message_id)
     if chat := chats.chat_of(message, request.user):
         return redirect(f"{chat.url}?at={message.pk}")
@@ -147,7 +147,7 @@ def message_in_place(request: Request, message_id: int) -> HttpResponse:
 
 @needs(READ)
 def download(request: Request, attachment_id: int) -> FileResponse:
-    """Always as a download of no type, so that a sender's file never runs as one of our pages."""
+    """Send a file as a download of no type, so that a sender's file never runs as one of our pages."""
     file = get_object_or_404(Attachment.objects.select_related("message__deployment"), pk=attachment_id)
     if not file.message.tier or chats.is_anothers_dm(file.message, request.user):
         raise Http404

@@ -46,7 +46,7 @@ class Chat:
         return self.room.title if self.room else self.agents[0].name
 
     def conversations(self) -> list[Conversation]:
-        """A room keeps what was said to an Agent that has left it."""
+        """Return the chat's Conversations, including those of Agents that have left the room."""
         deployments = Deployment.objects.filter(scene=SCENE)
         if self.room is None:
             deployments = deployments.filter(agent=self.agents[0])
@@ -80,7 +80,7 @@ def say(chat: Chat, user: User, **content: Any) -> None:
 
 
 def answer(chat: Chat, user: User, question: Delivery, *, action: str | None, text: str) -> None:
-    """Only the Agent that asked hears the answer."""
+    """Post an answer to a question, to only the Agent that asked it."""
     quotes = None if action else str(question.key)
     _post(chat, user, [question.deployment], action=action, text=text, quotes=quotes)
 
@@ -97,7 +97,10 @@ def _post(chat: Chat, user: User, deployments: Sequence[Deployment], **content: 
 
 
 def deployment_for(agent: Agent, *, actor: User) -> Deployment:
-    """Made with the first message. Its ID follows from the Agent's, so that racing senders make one."""
+    """Return the Agent's console Deployment, creating it for the first message.
+
+    Its ID follows from the Agent's, so that racing senders make only one.
+    """
     existing = agent.deployments.filter(scene=SCENE).order_by("created_at")
     if found := existing.first():
         return found

@@ -73,7 +73,7 @@ class AssignmentFilters(ListForm):
 def _list(
     request: Request, title: str, form: ListForm, found: Listing[Any] | None, **more: Any
 ) -> HttpResponse:
-    """Without `found`, the form's errors say why."""
+    """Render a list page. When `found` is None, the form's errors say why."""
     return page(request, f"lists/{title.lower()}", title, form=form, listing=found, **more)
 
 
@@ -92,7 +92,10 @@ def _messages(
 
 
 def _search(words: str) -> Q:
-    """Text that `Message.text` hides must not be found either, or a match would give it away."""
+    """Build the search filter.
+
+    It skips text that `Message.text` hides, since a match would give that away.
+    """
     if not words:
         return Q()
     said = Q(event__text__icontains=words) | Q(event__sender_name__icontains=words)

@@ -37,7 +37,11 @@ class Listing(Generic[M]):
 
 
 def newest(rows: QuerySet[M], *, before: int | None, matching: Q | None = None) -> Listing[M]:
-    """A page of `rows`, whose filters an index serves. None serves `matching`, so it gets one window."""
+    """Return a page of `rows`, newest first.
+
+    An index serves the filters already on `rows`, but none serves `matching`, so only one window of rows is
+    searched for it.
+    """
     rows = (rows.filter(pk__lt=before) if before else rows).order_by("-pk")
     floor = rows.values_list("pk", flat=True)[WINDOW:].first() if matching else None
     if matching:

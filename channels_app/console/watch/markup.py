@@ -1,4 +1,4 @@
-"""A model's Markdown as HTML that can do nothing: no raw HTML, no images, and only ordinary links."""
+"""Rendering a model's Markdown as safe HTML: no raw HTML, no images, and only ordinary links."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -23,7 +23,7 @@ WRITE = "inbox.run_message"
 
 
 class Request(HttpRequest):
-    """One that the admin site has let in."""
+    """A request that the admin site has authenticated."""
 
     user: User
 
@@ -80,7 +80,10 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
 
 @contextmanager
 def reporting(request: Request, success: str) -> Iterator[None]:
-    """Tell the next page how an action went. A script shows the refusal by itself."""
+    """Show the action's success or refusal on the next page.
+
+    For a script's request, let the refusal through.
+    """
     if wants_fragment(request):
         yield
         return
@@ -93,7 +96,7 @@ def reporting(request: Request, success: str) -> Iterator[None]:
 
 
 def back(request: Request, default: str) -> HttpResponse:
-    """To the page whose button was pressed."""
+    """Redirect to the page whose button was pressed."""
     if wants_fragment(request):
         return HttpResponse(status=204)
     came_from = request.headers.get("referer", "")

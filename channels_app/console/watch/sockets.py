@@ -1,4 +1,4 @@
-"""The console's WebSockets: word that a page is out of date, and a running backtest."""
+"""The console's WebSockets, which say that a page is out of date and run backtests."""
 
 import asyncio
 import logging
@@ -42,7 +42,10 @@ class _StaffSocket(AsyncJsonWebsocketConsumer):
             await self.close()
 
     def _from_our_page(self) -> bool:
-        """A browser sends our cookies with any site's WebSocket, but names that site as the origin."""
+        """Whether one of our pages opened the socket.
+
+        A browser sends our cookies with any site's WebSocket, but names that site as the origin.
+        """
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         origin = headers.get("origin", "")
         with suppress(ValueError):
@@ -52,13 +55,16 @@ class _StaffSocket(AsyncJsonWebsocketConsumer):
         return False
 
     def _permitted(self) -> bool:
-        """By the user's rights of this moment. The scope has those of when the socket opened."""
+        """Whether the user has the permissions now. The scope has only those from when the socket opened."""
         user = User.objects.filter(pk=self.scope["user"].pk, is_active=True, is_staff=True).first()
         return user is not None and user.has_perms(self.permissions)
 
 
 class LiveSocket(_StaffSocket):
-    """Carries no content. The page fetches what it shows, under the permissions of that moment."""
+    """Tells a page that something changed, and sends no content.
+
+    The page fetches what it shows, under the user's current permissions.
+    """
 
     permissions = (READ,)
     groups = [live.GROUP]
@@ -82,7 +88,7 @@ class LiveSocket(_StaffSocket):
         await self.accept()
 
     async def receive(self, **_: Any) -> None:
-        """Pages only listen."""
+        """Ignore what a page sends, as pages only listen."""
 
     async def teams_changed(self, event: dict[str, Any]) -> None:
         if self._expiry and self._teams.intersection(event["teams"]):

@@ -1,4 +1,4 @@
-"""A stretch of a chat, read from the rows that every platform's traffic leaves."""
+"""Reading one page of a chat from the rows that are stored for every platform."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -46,7 +46,7 @@ class Reply:
 
     @property
     def text(self) -> str:
-        """Without the question's plain-text form, as its card is shown."""
+        """The reply without the question's plain-text form, since the question is shown as a card."""
         return self.delivery.text.removesuffix(self.interaction.text if self.interaction else "").strip()
 
 
@@ -128,7 +128,10 @@ def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Rep
 
 
 def _turns_in(conversations: Sequence[Conversation]) -> QuerySet[Turn]:
-    """A Turn that no message started speaks in each of its Session's Conversations."""
+    """Return the Conversations' Turns.
+
+    One that no message started belongs to each Conversation of its Session.
+    """
     sessions = Session.objects.filter(conversation__in=conversations, is_assignment=False)
     woken = Q(session__in=list(sessions.values_list("pk", flat=True)), message=None)
     return Turn.objects.filter(Q(conversation__in=conversations) | woken)

@@ -1,4 +1,4 @@
-"""These pages are part of the admin site, so their names begin with `admin:`."""
+"""The URLs of these pages. They are part of the admin site, so their names begin with `admin:`."""
 
 from django.urls import path
 

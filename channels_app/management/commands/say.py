@@ -59,7 +59,7 @@ def _send(deployment: Deployment, text: str) -> int:
 
 
 def _reply(message_id: int, earlier_turn: Turn | None) -> str | None:
-    """None while it is still to come."""
+    """Return the reply to the message, or None while it is still to come."""
     message = Message.objects.select_related("turn").get(pk=message_id)
     turn = message.turn
     if message.reason_code == Reason.QUESTION_ANSWERED and earlier_turn:

@@ -31,7 +31,10 @@ class _Connection:
 
 class _Operations(operations.DatabaseOperations):
     def last_executed_query(self, cursor: Any, sql: Any, params: Any) -> Any:
-        """For Django's query log. A cursor does not always keep a prepared statement's text."""
+        """Return the last query's text for Django's log.
+
+        A cursor does not always keep that of a prepared statement.
+        """
         return super().last_executed_query(cursor, sql, params) or sql
 
 
