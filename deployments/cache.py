@@ -26,7 +26,10 @@ from deployments.models import (
 
 
 class Configuration:
-    """Loads rows when first asked. Threads share them, so treat them as read-only."""
+    """The cached configuration.
+
+    Rows load when first asked for. Threads share them, so treat them as read-only.
+    """
 
     def __init__(self, stamp: str = "") -> None:
         self.stamp = stamp
@@ -41,7 +44,10 @@ class Configuration:
         return self._deployments[pk]
 
     def role(self, name: str) -> Role:
-        """A role that has been deleted leaves its chats without tools, rather than with all of them."""
+        """Return the role with this name.
+
+        A deleted role gives its chats no tools, rather than all of them.
+        """
         return self._roles.get(name) or (
             Role(name=name) if name == DEFAULT_ROLE else Role(name=name, tools=[])
         )

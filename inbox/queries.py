@@ -1,4 +1,4 @@
-"""The Bot Inbox: a projection of Admissions, SourceEvents and placements. Reading it writes nothing."""
+"""Reading the Bot Inbox, which is built from Admissions, SourceEvents and placements. It writes nothing."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,7 +46,10 @@ class InboxPage:
 def inbox_page(
     agent: Agent, *, state: InboxState | None = None, cursor: str | None = None, limit: int = PAGE_SIZE
 ) -> InboxPage:
-    """Newest first. A cursor is signed for its Agent, and refused for any other."""
+    """Return a page of the Inbox, newest first.
+
+    A cursor is signed for its Agent, and refused for any other.
+    """
     rows = _admissions(agent, state).select_related("event__placement", "event__assignment")
     if cursor:
         rows = rows.filter(_older_than(agent, cursor))
@@ -56,7 +59,7 @@ def inbox_page(
 
 
 def inbox_counts(agent: Agent) -> dict[InboxState, int]:
-    """Each count stops at `COUNT_CAP`, so that it costs the same in a large Inbox."""
+    """Count the items in each state, up to `COUNT_CAP`, so that it costs the same in a large Inbox."""
     return {state: _admissions(agent, state).values("id")[:COUNT_CAP].count() for state in InboxState}
 
 

@@ -71,7 +71,10 @@ def context_block(
 
 
 def _room_around(message: Message) -> Conversation | None:
-    """A mention that is answered in a new thread was said in the room, whose talk it may refer to."""
+    """Return the room's Conversation for a mention that is answered in a new thread.
+
+    It was said in the room, and may refer to the talk there.
+    """
     thread, channel = message.facts.thread_root, message.conversation and message.conversation.channel
     if not (thread and channel) or thread.key != message.dedup_key or message.facts.automatic_forward:
         return None
@@ -125,7 +128,7 @@ def _select(
 def _hidden_as(
     row: _Row, rule: ContextRule, deployment: Deployment, configuration: Configuration
 ) -> tuple[str, str] | None:
-    """How the header counts a row that the rule hides, in the singular and the plural."""
+    """Return the header's singular and plural label for a row that the rule hides, or None if it is shown."""
     if row.agent_id:
         if rule.peers or row.agent_id == deployment.agent_id:
             return None

@@ -19,7 +19,7 @@ async def complete(
     count: Count,
     on_progress: Callable[[llm.Completion], None] | None = None,
 ) -> llm.Completion:
-    """`llm.complete`, telling `count` of the answer, even of one that cannot be used."""
+    """Call `llm.complete` and pass its usage to `count`, even for an answer that cannot be used."""
     try:
         completion = await llm.complete(model, prompt, on_progress=on_progress)
     except llm.ModelFailure as failure:

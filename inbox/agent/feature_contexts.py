@@ -31,7 +31,7 @@ _Link = tuple[Attach, int | None]
 def attach(
     configuration: Configuration, session: Session, terms: Terms, batch: Sequence[Admission]
 ) -> dict[str, str | None]:
-    """The contexts of the Turn that is starting, each with its entity. Counts the Turn against `keep`."""
+    """Return the new Turn's feature contexts, each with its entity, and count the Turn against `keep`."""
     admitted = [name for name in configuration.role(terms.role).contexts if name in configuration.contexts]
     state = _still_held(session, admitted)
     engaged = _engaged(batch) if terms.attach else ()
@@ -57,7 +57,10 @@ def attach(
 
 
 def _still_held(session: Session, admitted: Sequence[str]) -> dict[str, _Held]:
-    """An entity is a piece of its message's text, so it goes when that is recalled."""
+    """Return the Session's attached contexts, without those whose message was recalled.
+
+    An entity is a piece of that message's text.
+    """
     state = {name: _Held(*held) for name, held in session.attached.items() if name in admitted}
     if sources := [held.source for held in state.values() if held.source]:
         wiped = {

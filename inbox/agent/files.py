@@ -93,7 +93,10 @@ def read(attachment: Attachment) -> bytes:
 def for_events(
     deployment: Deployment, event_ids: Collection[int], *, with_images: Collection[int]
 ) -> dict[int, list[TurnFile]]:
-    """The files that this Deployment received with each event. Images are costly, so only some come whole."""
+    """Load the files that this Deployment received with each event.
+
+    Images are costly, so only the events in `with_images` get their bytes.
+    """
     found: dict[int, list[TurnFile]] = defaultdict(list)
     if not event_ids:
         return found

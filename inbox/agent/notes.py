@@ -46,7 +46,10 @@ class _Index:
             return [self._sections[row] for (row,) in best if self._covers(row, terms)][:limit]
 
     def _covers(self, row: int, terms: list[str]) -> bool:
-        """One word in passing, out of several that were asked about, is no match."""
+        """Whether the section matches enough of the terms.
+
+        One word in passing, out of several, is too few.
+        """
         found = sum(self._has(row, term) for term in terms)
         return found * 2 >= len(terms) or found >= 3 or self._has(row, f"heading: ({' OR '.join(terms)})")
 

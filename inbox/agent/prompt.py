@@ -31,12 +31,14 @@ def system_prompt(turn: TurnRequest, *, has_tools: bool = False) -> str:
 
 
 def conversation(turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int) -> list[ChatMessage]:
-    """The Turn's own messages and `steps`, cut if they must be, after as much recent history as fits."""
-    own = _shrink([_told(turn.current, turn), *steps], tokens)
+    """Build the chat messages: as much recent history as fits, then the Turn's own messages and `steps`, cut
+    if they must be.
+    """
+    own = _shrink([_user_message(turn.current, turn), *steps], tokens)
     tokens -= sum(message.tokens for message in own)
     history: list[ChatMessage] = []
     for exchange in reversed(turn.history):
-        pair = [_told(exchange, turn), ChatMessage("assistant", exchange.reply or SILENCE)]
+        pair = [_user_message(exchange, turn), ChatMessage("assistant", exchange.reply or SILENCE)]
         tokens -= sum(message.tokens for message in pair)
         if tokens < 0:
             break
@@ -57,7 +59,7 @@ def _shrink(messages: list[ChatMessage], tokens: int) -> list[ChatMessage]:
     return messages
 
 
-def _told(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
+def _user_message(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
     if not turn.config.get("images", True):
         exchange = replace(exchange, messages=tuple(map(_without_images, exchange.messages)))
     background = [exchange.context_header, *(_line(message, named=True) for message in exchange.context)]

@@ -165,7 +165,7 @@ def author_of(event: Any, configuration: Configuration, reader: Agent) -> str:
 
 
 def speaker_of(name: str, participant: str) -> str:
-    """Always with the ID, as anyone can take any name."""
+    """Return how a prompt names a sender. It always has the ID, as anyone can take any name."""
     return " ".join((f"{name} ({participant})" if name else participant or "someone").split())
 
 

@@ -46,7 +46,7 @@ def post_transcript(message_id: int) -> None:
     if message.attempts <= _MOST_ATTEMPTS:
         files.fetch_all(deployment, message, lease=message)
         transcribe_and_post(deployment, message, lease=message)
-    failed = _unheard(message).exclude(error="").exists()
+    failed = _untranscribed(message).exclude(error="").exists()
     with team_lock(deployment.agent):
         if failed and message.attempts < _MOST_ATTEMPTS:
             message.release(after(_RETRY_SECONDS))
@@ -55,8 +55,11 @@ def post_transcript(message_id: int) -> None:
 
 
 def transcribe_and_post(deployment: Deployment, message: Message, *, lease: Leased) -> None:
-    """Give the message's recordings their text. Of all the teammates who hear it, the first posts it."""
-    recordings = _unheard(message)
+    """Transcribe the message's recordings.
+
+    Of all the teammates that hear it, only the first posts the text.
+    """
+    recordings = _untranscribed(message)
     unheard = list(recordings.order_by("id")) if configured() else []
     if not unheard:
         return
@@ -73,7 +76,7 @@ def transcribe_and_post(deployment: Deployment, message: Message, *, lease: Leas
             output.post_notice(deployment, message, quoted, kind="transcript")
 
 
-def _unheard(message: Message) -> QuerySet[Attachment]:
+def _untranscribed(message: Message) -> QuerySet[Attachment]:
     return message.attachments.filter(media__in=SPOKEN, state=Attachment.State.FETCHED, text=None)
 
 

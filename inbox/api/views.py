@@ -111,7 +111,7 @@ class Sessions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
 
 
 class TurnResult(APIView):
-    """The token in the address is the only credential."""
+    """Takes a runtime's posts about a Turn. The token in the address is the only credential."""
 
     authentication_classes = ()
     permission_classes = ()

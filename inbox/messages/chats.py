@@ -50,7 +50,10 @@ def is_receipt(deployment: Deployment, key: str) -> bool:
 
 
 def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
-    """The link is kept even when `existing` is unknown, as its receipt may still be on the way."""
+    """Record `new` as another ID for `existing`.
+
+    The link is kept even when `existing` is unknown, as its receipt may still be on the way.
+    """
     taken = Message.objects.filter(deployment=deployment, dedup_key=new, facts_data__isnull=False)
     if new != existing and (is_receipt(deployment, existing) or not taken.exists()):
         Alias.objects.get_or_create(deployment=deployment, key=new, defaults={"same_as": existing})
@@ -59,7 +62,7 @@ def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
 def conversation_for(
     deployment: Deployment, key: str, *, room: ChannelRoom | None, direct: bool, shared_scope: str | None
 ) -> Conversation:
-    """Without a room, a Conversation is a Channel by itself."""
+    """Find or create the Conversation with this key. Without a room, it gets a Channel of its own."""
     scope = shared_scope if room and room.kind == "group" else None
     lane, channel_key = _lane(deployment, room, scope), room.id if room else key
     conversation = queries.conversation_by_key(deployment, key, lane, channel_key).first()

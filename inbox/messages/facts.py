@@ -50,7 +50,10 @@ class Facts:
         return self.direct or self.mention or self.reply_to_agent
 
     def addressed_as(self, copy: "Facts") -> "Facts":
-        """With the attention of another signal about the same message. It stays in its own kind of chat."""
+        """Return these facts with the addressing of another signal about the same message.
+
+        A group message does not become a DM.
+        """
         return replace(
             self,
             mention=self.mention or copy.mention or (copy.direct and not self.direct),
@@ -80,7 +83,7 @@ class Terms:
 
     @property
     def may_stay_silent(self) -> bool:
-        """Nobody asked the Agent, so it owes neither an answer nor an apology."""
+        """Whether the Turn may end without a reply or a failure notice, because nobody asked the Agent."""
         return self.unprompted or self.volunteered
 
     def shares_turn_with(self, other: "Terms") -> bool:

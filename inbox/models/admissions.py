@@ -1,4 +1,4 @@
-"""An Agent's attention to what was said."""
+"""Admissions, which track what an Agent has done about each thing that was said."""
 
 from django.db import models
 from django.db.models import Q
@@ -30,7 +30,10 @@ _INBOX_ORDER = ["agent", "event_created_at", "event", "id"]
 
 
 class Admission(Row):
-    """Holds no text and no state: the Inbox's five states are derived from its facts."""
+    """One Agent's record of one SourceEvent.
+
+    It stores no text, and the Inbox's five states are derived from its other fields.
+    """
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="admissions", db_index=False)
     event = models.ForeignKey(SourceEvent, models.CASCADE, related_name="admissions")
@@ -43,7 +46,7 @@ class Admission(Row):
     session = models.ForeignKey("Session", models.SET_NULL, null=True, related_name="queue", db_index=False)
     """The Session that it is queued in, until a Turn takes it."""
     due_at = models.DateTimeField(null=True)
-    """When it starts a Turn. Without one it only rides along with the next."""
+    """When it starts a Turn. Without one it only joins the next."""
 
     turn = models.ForeignKey("Turn", models.SET_NULL, null=True, related_name="admissions", db_index=False)
     observed_at = models.DateTimeField(null=True)

@@ -32,7 +32,7 @@ class Channel(models.Model):
 
     @property
     def roomless(self) -> bool:
-        """Its adapter named no room, so it stands for one Conversation."""
+        """Whether its adapter named no room, so that it stands for one Conversation."""
         return self.lane.startswith("roomless:")
 
 

@@ -2,7 +2,7 @@ from django.db import models
 
 
 def where_set(*fields: str, name: str, on: str | None = None) -> models.Index:
-    """An index of only the rows where `on`, by default the first field, is not null.
+    """Build an index of only the rows where `on`, by default the first field, is not null.
 
     It stays as small as the work in hand, however long the history grows.
     """

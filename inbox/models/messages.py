@@ -105,7 +105,10 @@ class Message(Leased):
 
     @property
     def text(self) -> str:
-        """Empty until the sender and the chat are known to be served, and for a refused message."""
+        """The message's text.
+
+        It is empty until the sender and the chat are known to be served, and for a refused message.
+        """
         return self.event.text if self.event and self.tier else ""
 
     @staticmethod
@@ -114,7 +117,7 @@ class Message(Leased):
 
 
 def _file_name(attachment: "Attachment", name: str) -> str:
-    """Senders choose file names, so none of theirs becomes a path."""
+    """Make a random storage path for a file. Senders choose file names, so those never become paths."""
     name = uuid.uuid4().hex
     return f"{name[:2]}/{name}"
 

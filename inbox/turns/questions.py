@@ -33,7 +33,10 @@ def open_question(deployment: Deployment, turn: Turn, key: str, ask: Ask) -> Que
 
 
 def open_in(conversation: Conversation) -> list[Question]:
-    """Newest first. A Turn with no inbound asks in each of its Session's Conversations."""
+    """Return a Conversation's open questions, newest first.
+
+    A Turn with no inbound asks in each of its Session's Conversations.
+    """
     ids = queries.open_question_ids(conversation.deployment_id, timezone.now()).all()
     if not ids:
         return []
@@ -101,7 +104,10 @@ def is_numbers(text: str) -> bool:
 
 
 def read_answer(ask: Ask, text: str, participant: str) -> Answer | None:
-    """`text` as option numbers, an option's label, or free text. None if the question allows none of them."""
+    """Read `text` as option numbers, an option's label or free text.
+
+    Returns None if the question allows none.
+    """
     labels = [option.label for option in ask.options]
     numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", text)))) if is_numbers(text) else []
     if (

@@ -70,11 +70,11 @@ def _begin(deployment: Deployment, message: Message) -> tuple[Case, Decision] | 
 
 def _step(deployment: Deployment, message: Message) -> tuple[Case, Decision] | None:
     """Decide as far as the findings allow. Returns what to consult next, if anything."""
-    was_in_line = message.stage in ORDERED_STAGES
+    blocked_others = message.stage in ORDERED_STAGES
     case = case_of(deployment, message)
     decision = decide(case)
     apply(deployment, message, decision, keep_lease=True)
-    if was_in_line and message.stage not in ORDERED_STAGES:
+    if blocked_others and message.stage not in ORDERED_STAGES:
         order.nudge_next(message)
     return (case, decision) if decision.need else None
 
@@ -99,14 +99,14 @@ def _consult_and_go_on(
 
 
 def _refreshed(message: Message) -> Message:
-    """The topic may have been answered while we waited."""
+    """Reload whether the topic is answered, which may have changed while we waited."""
     if message.conversation:
         message.conversation.refresh_from_db(fields=["answered_revision"])
     return message
 
 
 def _retry_or_give_up(message: Message, error: str) -> None:
-    """An error is never an answer."""
+    """Retry the decision later, or fail it once time is up. An error must not be read as a yes or a no."""
     logger.warning("Deciding failed: %s", error)
     if not message.error:  # However long it waited for a worker, its retries begin now.
         message.write(stage_since=timezone.now())
@@ -142,7 +142,10 @@ def _give_up_on_observation(deployment: Deployment, message: Message) -> None:
 
 
 def _place_quote(deployment: Deployment, message: Message) -> None:
-    """The reply that it may quote has been sent, or the wait for that is over."""
+    """Put the message in the Conversation of the reply that it quotes.
+
+    This runs once that reply has been sent, or the wait for it is over.
+    """
     facts = message.facts
     quoted = chats.resolve(deployment, facts.reference or "")
     conversation = (

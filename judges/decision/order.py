@@ -1,6 +1,6 @@
-"""A Conversation's messages are decided in order, so that its Turns are.
+"""Keeping a Conversation's decisions in order, so that its Turns are in order too.
 
-Only short waits hold the line. A message that is with the judge, or whose plugin has failed, steps out.
+Only short waits block later messages. One that is with the judge, or whose plugin has failed, does not.
 """
 
 from inbox.models import Message

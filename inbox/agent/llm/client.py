@@ -44,7 +44,7 @@ async def complete(
 
 
 def _both(first: ModelFailure, fallback: ModelSettings, second: ModelFailure) -> ModelFailure:
-    """One failure for two, to be retried as soon as either model may answer."""
+    """Merge the failures of a model and its fallback into one, to be retried as soon as either may answer."""
     waits = [failure.retry_after or 0 for failure in (first, second) if failure.retry]
     return ModelFailure(
         f"{first} Its fallback, {fallback.label or fallback.name}, failed too. {second}",

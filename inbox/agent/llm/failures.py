@@ -100,7 +100,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _refusal(error: vendor.ModelAPIError, prompt: Prompt) -> ModelFailure:
     status = getattr(error, "status_code", None)
-    words = _words(error.body) or ("" if status else error.message)
+    words = _error_message(error.body) or ("" if status else error.message)
     said, clues = quote(words, prompt), f"{error.provider_error_code} {error.provider_error_type} {words}"
     if isinstance(error, vendor.ModelQuotaExceededError):
         return Unavailable(f"The model's quota or credit is spent. {said}".strip(), retry=False)
@@ -111,14 +111,14 @@ def _refusal(error: vendor.ModelAPIError, prompt: Prompt) -> ModelFailure:
     if status in (None, 400, 403) and _FILTERED.search(clues):
         return ContentRefused(said)
     problem = " ".join(filter(None, (_problem(error, status), _advice(status, words), said)))
-    if _is_passing(error, status):
+    if _is_transient(error, status):
         return Unavailable(problem, retry_after=error.retry_after)
     # Groq checks a call against its schema, and the model may well write a valid one next time.
     return ModelFailure(problem, retry=error.provider_error_code == "tool_use_failed")
 
 
 def _problem(error: vendor.ModelAPIError, status: int | None) -> str:
-    if error.in_stream or (status is None and _is_passing(error, status)):
+    if error.in_stream or (status is None and _is_transient(error, status)):
         return "The model reported an error in the middle of its answer."
     return f"The model answered HTTP {status}." if status else "The model cannot take this request."
 
@@ -129,7 +129,7 @@ def _advice(status: int | None, words: str) -> str:
     return _ADVICE.get(status or 0, "")
 
 
-def _is_passing(error: vendor.ModelAPIError, status: int | None) -> bool:
+def _is_transient(error: vendor.ModelAPIError, status: int | None) -> bool:
     """Whether a later try may succeed, as the vendors' SDKs decide it. A 409 is a lock that timed out."""
     if advice := (getattr(error, "headers", None) or {}).get("x-should-retry"):
         return advice == "true"
@@ -138,14 +138,14 @@ def _is_passing(error: vendor.ModelAPIError, status: int | None) -> bool:
     return status in (408, 409, 429) or status >= 500
 
 
-def _words(body: object) -> str:
+def _error_message(body: object) -> str:
     """The message in an error's body. OpenRouter puts the one from the vendor behind it in `metadata`."""
     if isinstance(body, str):
         with suppress(ValueError):
             body = json.loads(body)
     match body:
         case {"error": inner} if inner:
-            return _words(inner)
+            return _error_message(inner)
         case {"message": message, "metadata": {"raw": raw}}:
             return f"{message}: {raw}"
         case {"message": message} | {"detail": message}:

@@ -26,7 +26,7 @@ def _with_scaled_images(message: ChatMessage) -> ChatMessage:
 
 
 def _scale(image: Image) -> Image | None:
-    """None if decoding the image would take too much memory."""
+    """Scale an image down if need be. Returns None if decoding it would take too much memory."""
     import PIL.Image
     import PIL.ImageOps
 

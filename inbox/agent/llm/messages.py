@@ -42,12 +42,15 @@ def history(prompt: Prompt, client: Model) -> list[ModelMessage]:
 
 
 def arguments(call: ToolCallPart) -> str:
-    """As the model wrote them, even if that is not JSON."""
+    """Return a call's arguments as the model wrote them, even if that is not JSON."""
     return json.dumps(call.args, ensure_ascii=False) if isinstance(call.args, dict) else call.args or ""
 
 
 def saved(response: ModelResponse, client: Model) -> dict[str, str]:
-    """The whole response, for `ChatMessage.thoughts`. Vendors sign its parts, and want them back in order."""
+    """Serialise the whole response for `ChatMessage.thoughts`.
+
+    Vendors sign its parts, and want them back in order.
+    """
     return {"model": client.model_id, "response": json.dumps(_adapter().dump_python(response), default=str)}
 
 

@@ -37,7 +37,10 @@ async def _loaded_window(model: ModelSettings) -> int | None:
 
 
 def _apparent_window(sent: int, tokens_read: int) -> int | None:
-    """For a server that does not say: it read a default window exactly, or far less than was sent."""
+    """Guess the window of a server that does not report it.
+
+    The signs are that it read exactly a default window, or far less than was sent.
+    """
     full = any(window - 1 <= tokens_read <= window for window in _DEFAULT_WINDOWS)
     # Our estimate is high, but not by a factor of three.
     return tokens_read if full or min(_DEFAULT_WINDOWS) // 2 <= tokens_read < sent // 3 else None

@@ -17,7 +17,7 @@ class Prices:
         self._listed_under = _listed_under(model, vendor)
 
     def cost(self, usage: RequestUsage) -> float | None:
-        """None if the model has no known price."""
+        """Return the cost of a call, or None if the model has no known price."""
         input_price, output_price = self._model.input_price, self._model.output_price
         listed = self._listed(usage)
         if input_price is None and output_price is None:

@@ -50,7 +50,9 @@ def _clean(schema: Any) -> Any:
 
 
 def _is_refused(keyword: str, value: Any) -> bool:
-    """Vendors refuse 64-bit bounds, and the older drafts' `true` for a bound or for `required`."""
+    """Whether vendors refuse this keyword, as they do 64-bit bounds and the older drafts' `true` for a bound
+    or for `required`.
+    """
     if keyword in _BOUNDS:
         return type(value) not in (int, float) or abs(value) > _LARGEST_EXACT_NUMBER
     if keyword == "required":

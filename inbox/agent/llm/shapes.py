@@ -13,7 +13,10 @@ _MESSAGE_TOKENS = 8
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for English, and about right for scripts of three bytes a character."""
+    """Estimate a text's tokens.
+
+    It is high for English, and about right for scripts of three bytes a character.
+    """
     return len(text.encode(errors="replace")) // 3 + 1
 
 
@@ -41,7 +44,7 @@ class Call(NamedTuple):
 
     @property
     def input(self) -> dict[str, Any] | None:
-        """None unless the arguments are a JSON object."""
+        """The parsed arguments, or None if they are not a JSON object."""
         try:
             return parse_json_object(self.arguments or "{}")
         except APIError:

@@ -34,7 +34,7 @@ class Transport(httpx2.AsyncClient):
         response = await http.client().send(request, stream=stream)
         if response.is_success and "application/json" in response.headers.get("content-type", ""):
             await response.aread()
-            return _mended(response, stream=stream)
+            return _normalised(response, stream=stream)
         return response
 
 
@@ -42,8 +42,10 @@ def _timeout() -> httpx2.Timeout:
     return httpx2.Timeout(settings.MODEL_TIMEOUT_SECONDS, connect=5)
 
 
-def _mended(response: httpx2.Response, *, stream: bool) -> httpx2.Response:
-    """A whole answer as an SDK expects it: an error with its status, and a stream if it asked for one."""
+def _normalised(response: httpx2.Response, *, stream: bool) -> httpx2.Response:
+    """Reshape a whole answer as an SDK expects it: an error gets its status, and a stream is made if it asked
+    for one.
+    """
     match answer := response.json():
         case {"error": error} if error:
             code = error.get("code") if isinstance(error, dict) else None

@@ -59,14 +59,14 @@ def _openai(name: str, url: str, **access: Any) -> Model:
     from inbox.agent.llm.compatible import CompatibleModel
 
     # This server is not OpenAI's, whatever the model is called.
-    habits: Any = {
+    profile: Any = {
         "openai_chat_supports_max_completion_tokens": False,
         "openai_chat_function_tools_require_reasoning_off": False,
         "supports_json_schema_output": True,
         "json_schema_transformer": None,
     }
     return CompatibleModel(
-        name, provider=OpenAIProvider(base_url=url, **access), profile=_WHOLE_TEXT | habits
+        name, provider=OpenAIProvider(base_url=url, **access), profile=_WHOLE_TEXT | profile
     )
 
 

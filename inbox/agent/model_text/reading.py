@@ -11,7 +11,7 @@ from inbox.agent.model_text import prose, reasoning, silence, written_calls
 _LONGEST_TAG = 80
 _BRACKET = re.compile(r"[<\[{◁]")
 _LAST_SENTENCE = re.compile(r"(?:\A|(?<=[\n.!?。]))(?=[^\n]*\Z)")
-_DRESSING = " \t*_`~\"'“‘«「【(#>"  # noqa: RUF001
+_DECORATION = " \t*_`~\"'“‘«「【(#>"  # noqa: RUF001
 _STARTS_OF_CALLS = ("functools", "functions.", "default_api.", "commentary to=functions.", "print(", "call:")
 _GROWTH = 1.1
 
@@ -52,7 +52,7 @@ class Reader:
         return text.rstrip()
 
     def _may_become_markup(self, sentence: str) -> bool:
-        begun = sentence.strip().lstrip(_DRESSING).replace("\\", "")
+        begun = sentence.strip().lstrip(_DECORATION).replace("\\", "")
         for prefix in ("Action:", *_STARTS_OF_CALLS):
             if prefix.startswith(begun):
                 return True

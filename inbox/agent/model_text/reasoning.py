@@ -50,7 +50,7 @@ _ANSWER_ENDS = re.compile(
 
 
 def without_reasoning(text: str, *, finished: bool = True) -> str:
-    """The answer alone. Reasoning that is never closed runs to the end of the text."""
+    """Return the answer without the reasoning. Reasoning that is never closed runs to the end of the text."""
     text = text.strip()
     answer = _without_wrapped(_without_worded(text, finished), finished).strip()
     had_reasoning = answer != text
@@ -110,7 +110,9 @@ def _closes(tag: re.Match[str]) -> bool:
 
 
 def _end_of_reasoning(opener: re.Match[str], finished: bool) -> int:
-    """After the first closing tag that the reasoning does not merely mention, or else after the last."""
+    """Return where the reasoning ends: after the first closing tag that it does not merely mention, or else
+    after the last.
+    """
     text = opener.string
     closer = next(closer for opens, closer in _PAIRS if opens.fullmatch(opener[0]))
     end = len(text)
@@ -123,7 +125,10 @@ def _end_of_reasoning(opener: re.Match[str], finished: bool) -> int:
 
 
 def _until_end_token(text: str) -> str:
-    """A server that misses the token that ends an answer lets the model go on with an imagined chat."""
+    """Cut the text at the token that ends an answer.
+
+    A server that misses it lets the model go on with an imagined chat.
+    """
     if not _ANSWER_ENDS.search(text):
         return text
     for token in _ANSWER_ENDS.finditer(prose.masked(text)):

@@ -27,7 +27,7 @@ _EXCUSE = re.compile(
 
 
 def without_silence(text: str, *, expected: bool) -> str | None:
-    """None if the text means silence, or else the text without a marker that was added to it.
+    """Return None if the text means silence, or else the text without a marker that was added to it.
 
     `expected` says that the model was told it may stay silent, so a doubtful case is read as silence.
     """

@@ -67,7 +67,7 @@ def _by_name(text: str, tools: tuple[str, ...]) -> int | None:
 
 
 def _in_last_block(text: str, tools: tuple[str, ...]) -> int | None:
-    """A call in a code block that ends the text. One that is followed by words is an example."""
+    """Find a call in a code block that ends the text. One that is followed by words is an example."""
     block = _LAST_BLOCK.search(text)
     if block is None:
         return None
@@ -80,7 +80,7 @@ def _in_last_block(text: str, tools: tuple[str, ...]) -> int | None:
 
 @lru_cache(maxsize=64)
 def _patterns(tools: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """For a call to one of these tools: as JSON; and as Python, XML or a ReAct step."""
+    """Compile two patterns for a call to one of these tools: as JSON, and as Python, XML or a ReAct step."""
     name = f"(?:{'|'.join(map(re.escape, tools))})"
     as_code = (
         rf"(?:\[|print\(|call:)?(?:functions\.|default_api\.)?{name}"

@@ -146,7 +146,10 @@ class _Run:
         return _NO_ANSWER if self._somebody_waits() and not told_to else None
 
     def _somebody_waits(self) -> bool:
-        """False for an Assignment, which can report with a tool, and for messages that the Agent ignored."""
+        """Whether somebody waits for a reply.
+
+        Nobody does for an Assignment, which can report with a tool, or for messages that the Agent ignored.
+        """
         if self._turn.may_stay_silent:
             return False
         waiting = {each.id for each in self._turn.current.messages if each.kind in ("person", "agent")}

@@ -35,7 +35,10 @@ class Step:
     results: list[str] = field(default_factory=list)
 
     def saved(self) -> dict[str, Any]:
-        """Without the results. The host gives them again on resuming, less what has been recalled."""
+        """Return the step as JSON, without its results.
+
+        The host gives those again on resuming, less what has been recalled.
+        """
         return asdict(replace(self, results=[]))
 
     def messages(self) -> list[llm.ChatMessage]:
@@ -77,7 +80,10 @@ class ModelCalls:
     async def _ask_with_less(
         self, refusal: llm.ContentRefused, reminders: Sequence[llm.ChatMessage]
     ) -> llm.Completion:
-        """A filter does not say which line it refused, so leave out more until it accepts the rest."""
+        """Ask again with less and less of the prompt, until the filter accepts it.
+
+        A filter does not say which line it refused.
+        """
         whole = self._turn
         for less in _with_less(whole):
             self._turn = less
@@ -105,7 +111,8 @@ class ModelCalls:
         raise llm.PromptTooLong
 
     def _drop_stale_thoughts(self, steps: Sequence[Step], *, first: int) -> None:
-        """Anthropic signs thinking together with all that came before, and refuses it after any change.
+        """Drop signed reasoning whose prompt has changed. Anthropic signs thinking together with all that
+        came before, and refuses it after any change.
 
         Trimming, a recall or new instructions make such a change. Unsigned reasoning always goes back.
         """
@@ -125,7 +132,10 @@ class ModelCalls:
         return digest.hexdigest()
 
     async def _complete(self, request: llm.Prompt) -> llm.Completion:
-        """Retry here only if the Turn cannot be retried as a whole, because waiting holds a worker."""
+        """Call the model, retrying here only if the Turn cannot be retried as a whole.
+
+        Waiting holds a worker.
+        """
         for failures in range(1, _RETRIES + 1):
             try:
                 return await self._complete_once(request)
@@ -146,7 +156,9 @@ def _is_signed(thought: dict[str, str]) -> bool:
 
 
 def _with_less(turn: TurnRequest) -> Iterator[TurnRequest]:
-    """The Turn without its background; then without that of its history too; then with no history."""
+    """Yield ever smaller versions of the Turn: without its background, without its history's too, then with
+    no history.
+    """
     if turn.current.context:
         turn = replace(turn, current=_without_background(turn.current))
         yield turn
