@@ -26,7 +26,8 @@ from astrabox.seams.channel import (
 from astrabox.work import aio
 from astrabox.work.leases import LeaseLost, after, backoff
 from astrabox.work.runner import stopping
-from channels_app import ingress
+from channels_app.ingress.clean import clean
+from channels_app.ingress.receive import receive
 from channels_app.models import SourceConnection
 from channels_app.sources.health import needs_source
 from deployments import cache
@@ -180,7 +181,7 @@ class Holder:
         cleaned, receipt = list(map(_cleaned, inbounds)), None
         with team_lock(deployment.agent):
             for inbound in cleaned:
-                receipt = ingress.receive(deployment, inbound)
+                receipt = receive(deployment, inbound)
                 if inbound.room_move:  # Its rule has moved, and the next message may be in the new room.
                     deployment = cache.current().deployment(deployment.pk) or deployment
             row.write(last_received_at=timezone.now(), error="", **progress)
@@ -209,6 +210,6 @@ def _cleaned(inbound: ChannelInbound) -> ChannelInbound:
     A source would redeliver a refused event for ever.
     """
     try:
-        return ingress.clean(inbound)
+        return clean(inbound)
     except APIError as error:
-        return ingress.clean(ChannelInbound(ignore_reason=error.message))
+        return clean(ChannelInbound(ignore_reason=error.message))

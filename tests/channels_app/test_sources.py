@@ -8,8 +8,8 @@ from django.db import OperationalError, connection
 
 from astrabox.seams.channel import ChannelDescriptor, ChannelField, ChannelInbound, ChannelSourceEnvelope
 from astrabox.work.runner import stopping
-from channels_app import ingress
 from channels_app.models import SourceConnection
+from channels_app.sources import holder
 from channels_app.sources.supervisor import Supervisor
 from inbox.models import Message
 from tests.channels_app.scripted import Scripted
@@ -102,7 +102,7 @@ def test_one_holder_stores_then_saves_the_cursor_then_acknowledges(make_platform
 
 
 def test_a_failure_to_store_is_nacked_and_read_again(make_platform, supervise, monkeypatch):
-    source, real, failures = Source("a", "b"), ingress.receive, [None, OperationalError("disk full")]
+    source, real, failures = Source("a", "b"), holder.receive, [None, OperationalError("disk full")]
     make_platform(source)
 
     def receive(deployment, inbound):
@@ -111,7 +111,7 @@ def test_a_failure_to_store_is_nacked_and_read_again(make_platform, supervise, m
             raise failure
         return receipt
 
-    monkeypatch.setattr(ingress, "receive", receive)
+    monkeypatch.setattr(holder, "receive", receive)
     supervise()
     wait_for(lambda: len(source.acks) == 2, "the second try")
 
