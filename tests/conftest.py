@@ -27,6 +27,16 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 gc.set_threshold(20_000)  # As `astrabox` itself runs.
 
+# The code that these test is mostly locks and SQL.
+_STORE_FOLDERS = (
+    "tests/astrabox/db/",
+    "tests/channels_app/ingress/",
+    "tests/channels_app/outbox/",
+    "tests/inbox/privacy/",
+    "tests/inbox/turns/",
+    "tests/operations/",
+)
+
 
 class JsonClient(APIClient):
     default_format = "json"
@@ -145,11 +155,11 @@ def install(monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark as `store` the tests that need a cluster, and those that commit, as tests with threads do."""
+    """Mark as `store` the tests in its folders, those that need a cluster, and those that commit."""
     for item in items:
         database = item.get_closest_marker("django_db")
         commits = "transactional_db" in item.fixturenames or (database and database.kwargs.get("transaction"))
-        if commits or item.get_closest_marker("cluster"):
+        if commits or item.get_closest_marker("cluster") or item.nodeid.startswith(_STORE_FOLDERS):
             item.add_marker(pytest.mark.store)
 
 

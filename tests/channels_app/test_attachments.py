@@ -4,6 +4,7 @@ import base64
 import io
 import json
 
+import pytest
 from django.core.files.storage import FileSystemStorage
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
@@ -12,6 +13,8 @@ from astrabox.seams.channel import ChannelAttachment, FetchedAttachment
 from inbox.models import Attachment
 from tests.channels_app.scripted import Scripted
 from tests.fakes.model import Say, call
+
+pytestmark = pytest.mark.store
 
 PNG = b"\x89PNG\r\n\x1a\n pixels"
 

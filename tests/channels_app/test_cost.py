@@ -8,6 +8,8 @@ from django.db import connection, transaction
 from astrabox.work import runner
 from inbox.models import Channel, ChannelPlacement, Message, SourceEvent
 
+pytestmark = pytest.mark.store
+
 _BOOKKEEPING = re.compile(r"(RELEASE )?SAVEPOINT|SELECT pg_advisory")
 _SMALL_INDEXES = r"\w+_(due|unfinished|open)|one_turn_at_a_time"
 # Each of these grows with a Deployment's or an Agent's whole history.

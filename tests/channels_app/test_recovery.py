@@ -12,6 +12,8 @@ from inbox.models import Session, Turn
 from tests.fakes.model import Say
 from tests.fakes.server import wait_for
 
+pytestmark = pytest.mark.store
+
 
 def test_the_sweep_replaces_every_lost_nudge(bot, worker):
     bot.post("hello")

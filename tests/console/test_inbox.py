@@ -10,6 +10,8 @@ from inbox.models import Admission, Assignment
 from tests.console.watching import FRAGMENT, member_of, shown
 from tests.fakes.model import Say, call
 
+pytestmark = pytest.mark.store
+
 
 @pytest.fixture
 def operator(db):

@@ -12,7 +12,7 @@ from channels_app.console.watch import live
 from tests.console.watching import hook
 from tests.fakes.model import verdict
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.store]
 
 _LOG_IN = """
 import json

@@ -15,6 +15,8 @@ from inbox.models import Message
 from tests.console.watching import member_of, shown
 from tests.fakes.model import Say, call, verdict
 
+pytestmark = pytest.mark.store
+
 LISTS = ["messages", "deliveries", "admissions", "sessions", "assignments"]
 FOR_OPERATORS = {
     f"console_{name}"

@@ -12,6 +12,8 @@ from tests.console.forms import Console
 from tests.factories import UserFactory
 from tests.fakes.model import Say
 
+pytestmark = pytest.mark.store
+
 
 @pytest.fixture
 def overview(admin):

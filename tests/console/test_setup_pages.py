@@ -101,6 +101,7 @@ def test_saving_an_untouched_form_is_no_change(console, model):
     assert AuditEntry.objects.count() == entries
 
 
+@pytest.mark.store
 def test_lists_cost_the_same_however_many_rows_they_have(console, model):
     def costs():
         counted = {}

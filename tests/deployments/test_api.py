@@ -12,6 +12,8 @@ from deployments.models import AuditEntry, Deployment
 from tests.channels_app.scripted import Scripted
 from tests.factories import AgentFactory, UserFactory
 
+pytestmark = pytest.mark.store
+
 TOKEN = "token-that-must-stay-secret"
 
 

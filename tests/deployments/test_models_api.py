@@ -8,6 +8,8 @@ from deployments.models import AuditEntry, ModelEndpoint
 from tests.console.forms import member_of
 from tests.factories import AgentFactory
 
+pytestmark = pytest.mark.store
+
 MODELS = "/api/v1/models"
 KEY = "sk-a-very-secret-key"
 

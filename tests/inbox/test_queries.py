@@ -12,6 +12,8 @@ from tests.factories import UserFactory
 from tests.fakes.model import call
 from tests.inbox.support import REFUSED, edit_agent, item, refusal, states
 
+pytestmark = pytest.mark.store
+
 
 def inbox_url(bot):
     return f"/api/v1/agents/{bot.agent_id}/inbox"

@@ -13,6 +13,8 @@ from judges.backtest.running import CONCURRENT_CALLS
 from tests.fakes.model import Say
 from tests.judges.support import Judge, answer_questions, asked, policy, run, run_json
 
+pytestmark = pytest.mark.store
+
 
 @pytest.fixture
 def transcript(tmp_path):

@@ -9,6 +9,8 @@ from inbox.models import SourceEvent
 from tests.fakes.model import call
 from tests.inbox.support import REFUSED, item, repair, session_of, states
 
+pytestmark = pytest.mark.store
+
 
 @pytest.fixture
 def bot(make_bot):

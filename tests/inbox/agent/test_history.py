@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.store
+
 
 def access(lines_from):
     return {"chats": {"ops": {"role": "default", "members": ["ann"], "context": {"from": lines_from}}}}

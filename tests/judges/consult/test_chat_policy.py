@@ -20,6 +20,8 @@ from inbox.models import Admission, SourceEvent
 from tests.fakes.model import call
 from tests.judges.support import VOICE, policy, result, room_rule
 
+pytestmark = pytest.mark.store
+
 JOURNAL = -100500
 JOURNAL_POST = {"automatic_forward": True, "sender_chat": {"id": JOURNAL, "title": "Journal"}}
 

@@ -14,6 +14,8 @@ from tests.console.forms import HOSTILE, Console
 from tests.fakes.model import Say, call, verdict
 from tests.judges.support import run_json
 
+pytestmark = pytest.mark.store
+
 CALL = 0.025
 """The fake model reports 11 tokens in and 7 out."""
 

@@ -10,7 +10,7 @@ from tests.fakes.model import Say, call, verdict
 from tests.fakes.server import wait_for
 from tests.judges.support import answer_questions, result, room_rule, run_json
 
-pytestmark = pytest.mark.usefixtures("early_in_the_hour")
+pytestmark = [pytest.mark.usefixtures("early_in_the_hour"), pytest.mark.store]
 
 
 @pytest.fixture

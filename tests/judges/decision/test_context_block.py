@@ -4,6 +4,8 @@ import pytest
 
 from tests.judges.support import room_rule
 
+pytestmark = pytest.mark.store
+
 
 def block(model):
     """The lines before the latest Turn's own messages, without their numbers."""

@@ -2,6 +2,8 @@ import pytest
 
 from tests.judges.support import Judge, room_rule
 
+pytestmark = pytest.mark.store
+
 
 def refusal(api, bot, **fields):
     response = api.patch(bot.url, fields)
