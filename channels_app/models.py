@@ -1,4 +1,6 @@
 import uuid
+from datetime import datetime
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
@@ -27,6 +29,12 @@ class Subscription(Row):
 
     def __str__(self) -> str:
         return f"Subscription {self.pk}"
+
+
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def pausing(self, channel: Any, now: datetime) -> "DeliveryQuerySet":
+        """The Deliveries for which the platform asked us to send the Channel nothing until after `now`."""
+        return self.filter(pauses_chat=True, conversation__channel=channel, due_at__gt=now)
 
 
 class Delivery(Leased):
@@ -77,6 +85,8 @@ class Delivery(Leased):
     created_at = models.DateTimeField(default=timezone.now)
     trying_since = models.DateTimeField(null=True)
     delivered_at = models.DateTimeField(null=True)
+
+    objects = DeliveryQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "deliveries"

@@ -4,6 +4,7 @@ Nothing crosses Teams, so this rules out races and deadlocks between those chang
 usable as positions in a log. It is held for milliseconds, and never across a network call.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,9 +15,27 @@ from deployments.models import Agent
 from inbox.signals import team_changed
 
 
+class _Held(threading.local):
+    keys: tuple[str, ...] = ()
+
+
+_held = _Held()
+
+
 @contextmanager
 def team_lock(agent: Agent) -> Iterator[None]:
+    """Run the block in a transaction that holds the lock of the Agent's Team."""
     key = agent.team_key
     with serialised(key):
-        yield
+        outer, _held.keys = _held.keys, (*_held.keys, key)
+        try:
+            yield
+        finally:
+            _held.keys = outer
         transaction.on_commit(lambda: team_changed.send(None, team_key=key), robust=True)
+
+
+def assert_team_locked(agent: Agent | None = None) -> None:
+    """Raise unless this thread holds the lock of the Agent's Team or, given no Agent, of some Team."""
+    if not (agent.team_key in _held.keys if agent else _held.keys):
+        raise AssertionError("This code must run inside team_lock().")

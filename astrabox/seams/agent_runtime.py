@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
@@ -123,6 +123,27 @@ class TurnRequest:
     """Where to post the outcome after `defer()`. It is good for this Turn only."""
 
 
+@dataclass(frozen=True)
+class Citation:
+    """A source that a reply rests on."""
+
+    document: str
+    """The source's path or address, which identifies it."""
+    title: str = ""
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply with more than text. Returning a string is the same as returning `Reply(string)`."""
+
+    text: str = ""
+    _: KW_ONLY
+    citations: Sequence[Citation] = ()
+    no_answer: bool = False
+    """The Agent has no answer to the question, whatever `text` says about that."""
+
+
 class Suspended(BaseException):
     """The Turn waits, holding no worker, and `run` is called again later. Let it propagate."""
 
@@ -141,7 +162,7 @@ class TurnHost(Protocol):
 
     @property
     def retryable(self) -> bool:
-        """Whether a failure now would be retried as a whole Turn. False once a tool has started."""
+        """Whether a failure now retries the whole Turn. False once a tool may have changed something."""
 
     def progress(self, text: str) -> None:
         """Show the reply so far. It replaces earlier progress, and is cheap to call for every token."""
@@ -179,5 +200,5 @@ class AgentRuntime(ABC):
         return dict(config)
 
     @abstractmethod
-    async def run(self, *, turn: TurnRequest, host: TurnHost) -> str:
+    async def run(self, *, turn: TurnRequest, host: TurnHost) -> str | Reply:
         """The reply as Markdown, without what was shown before a question. Empty means silence."""

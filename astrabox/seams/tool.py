@@ -47,9 +47,11 @@ class Tool(ABC):
     parameters: Mapping[str, Any] = {"type": "object", "properties": {}}
     """A JSON Schema for `arguments`. The model may ignore it, so check what you rely on."""
     needs_approval: bool = False
+    read_only: bool = False
+    """It changes nothing, so a Turn that fails after calling it is retried, and may call it again."""
     timeout_seconds: float = 60
     seams_api_version: int = SEAMS_API_VERSION
 
     @abstractmethod
     async def run(self, *, arguments: Mapping[str, Any], context: ToolContext) -> Any:
-        """Text, or a JSON value, for the model. A call that has started is never repeated."""
+        """Return text or a JSON value for the model. Unless `read_only`, a call is never repeated."""

@@ -5,11 +5,13 @@ from django.db.models import F
 from astrabox.seams.channel import ChannelRoomMove
 from deployments.actions import audit
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages import chats
 
 
 def follow_move(deployment: Deployment, move: ChannelRoomMove) -> None:
-    """Carry the room's Sessions and its rule over. Needs the Team's lock."""
+    """Carry the room's Sessions and its rule over."""
+    assert_team_locked(deployment.agent)
     chats.move_room(deployment, move)
     stored = Deployment.objects.filter(pk=deployment.pk)
     access = stored.values_list("access", flat=True).get()

@@ -25,10 +25,9 @@ def delivery_by_id(delivery_id: int) -> QuerySet[Delivery]:
 def blocking_delivery_ids(
     deployment_id: UUID, pk: int, conversation_id: int, channel_id: int, now: datetime
 ) -> QuerySet[Delivery, int]:
-    earlier = Q(conversation=conversation_id, pk__lt=pk)
-    pausing = Q(pauses_chat=True, conversation__channel=channel_id, due_at__gt=now)
     unfinished = Delivery.objects.filter(deployment=deployment_id, due_at__isnull=False)
-    return unfinished.filter(earlier | pausing).values_list("pk", flat=True)
+    earlier = unfinished.filter(conversation=conversation_id, pk__lt=pk)
+    return (earlier | unfinished.pausing(channel_id, now)).values_list("pk", flat=True)
 
 
 @compiled
@@ -41,9 +40,7 @@ def due_delivery_ids(now: datetime) -> QuerySet[Any, int]:
     """Without those that must wait, which would fill a sweep's batch ahead of those that can go."""
     unfinished = Delivery.objects.filter(due_at__isnull=False, deployment=OuterRef("deployment"))
     earlier = unfinished.filter(conversation=OuterRef("conversation"), pk__lt=OuterRef("pk"))
-    pausing = unfinished.filter(
-        pauses_chat=True, conversation__channel=OuterRef("conversation__channel"), due_at__gt=now
-    )
+    pausing = unfinished.pausing(OuterRef("conversation__channel"), now)
     free = Q(leased=True) | (~Exists(earlier) & ~Exists(pausing))
     due = Delivery.objects.filter(free, due_at__lte=now, deployment__enabled=True)
     return due.order_by("due_at").values_list("pk", flat=True)

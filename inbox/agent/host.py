@@ -4,18 +4,20 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.utils import timezone
+from pydantic import ValidationError
 
 from astrabox.common import values
-from astrabox.common.payloads import storable
+from astrabox.common.payloads import problems_by_path, storable, summarise
 from astrabox.common.redaction import describe_error
 from astrabox.seams.agent_runtime import (
     AgentRuntime,
     Answer,
     Ask,
+    Reply,
     RuntimeFailure,
     Suspended,
     ToolSpec,
@@ -50,6 +52,19 @@ class Suspension:
     question: Ask | None = None
 
 
+def _checked(returned: object) -> Reply:
+    """Turn what a runtime returned into a `Reply`, or fail the Turn with what is wrong with it."""
+    if isinstance(returned, str):
+        return Reply(returned)
+    if not isinstance(returned, Reply):
+        raise RuntimeFailure(f"The runtime returned {type(returned).__name__}, not text.", retry=False)
+    try:
+        return values.load(Reply, asdict(returned))
+    except ValidationError as error:
+        problem = summarise(problems_by_path(error))
+        raise RuntimeFailure(f"The runtime's reply cannot be used. {problem}", retry=False) from None
+
+
 class Host:
     """Implements `TurnHost`. Its async side runs on the shared loop, and `tick` in the Turn's thread."""
 
@@ -67,7 +82,7 @@ class Host:
         self._shown_at = 0.0
         self._checked_at = time.monotonic()
 
-    async def run(self, runtime: AgentRuntime, request: TurnRequest) -> str | Suspension:
+    async def run(self, runtime: AgentRuntime, request: TurnRequest) -> Reply | Suspension:
         typing = asyncio.create_task(self._keep_typing())
         try:
             reply = await runtime.run(turn=request, host=self)
@@ -75,9 +90,7 @@ class Host:
             return self._suspension
         finally:
             typing.cancel()
-        if not isinstance(reply, str):
-            raise RuntimeFailure(f"The runtime returned {type(reply).__name__}, not text.", retry=False)
-        return reply
+        return _checked(reply)
 
     def tick(self) -> None:
         """Write new progress, or else look whether the Turn has been stopped."""
@@ -93,7 +106,7 @@ class Host:
             self._checked_at = now
 
     def catch_up(self) -> None:
-        """Read what the runtime posted to its result URL while it ran. Needs the Team's lock."""
+        """Read what the runtime posted to its result URL while it ran."""
         if self._deployment.agent.runtime not in _NEVER_POST:
             self._turn.refresh_from_db(fields=["has_progress", "input_tokens", "output_tokens", "cost"])
 
@@ -162,6 +175,5 @@ class Host:
             await asyncio.sleep(provider.typing_interval_seconds)
 
     def _chat_is_paused(self) -> bool:
-        """The platform answered a Delivery there with a time to wait."""
-        pausing = self._deployment.deliveries.filter(pauses_chat=True, due_at__gt=timezone.now())
-        return pausing.filter(conversation__channel__conversations=self._turn.conversation_id).exists()
+        """Whether the platform has asked us to send the Turn's chat nothing for now."""
+        return self._deployment.deliveries.pausing(self._turn.session.channel_id, timezone.now()).exists()

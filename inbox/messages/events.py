@@ -1,4 +1,4 @@
-"""Storing what was said, admitting it, and taking it back. All of it needs the Team's lock."""
+"""Storing what was said, admitting it, and taking it back."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from astrabox.db.statements import insert
 from deployments.models import Agent, Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages import chats, queries
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
@@ -35,6 +36,7 @@ def placed_event(channel: Channel, key: str) -> SourceEvent | None:
 
 
 def place(event: SourceEvent, channel: Channel, key: str, *, reply_in: str | None = None) -> None:
+    assert_team_locked()
     insert(event)
     insert(ChannelPlacement(event_id=event.pk, channel_id=channel.pk, key=key, reply_in=reply_in))
 
@@ -53,6 +55,7 @@ def record_receipts(
     question_id: int | None,
 ) -> None:
     """Make the IDs of something that we sent quotable."""
+    assert_team_locked(deployment.agent)
     about = {"deployment": deployment, "conversation": conversation, "turn_id": turn_id}
     for key in keys:
         # A stream's message is known from its first words, and may only end in a question.
@@ -62,6 +65,7 @@ def record_receipts(
 
 def record_reply(deployment: Deployment, conversation: Conversation, key: str, text: str) -> None:
     """A delivered reply becomes an event. If the platform's echo of it came first, that is the one."""
+    assert_team_locked(deployment.agent)
     authored = {"kind": SourceEvent.Kind.AGENT, "agent": deployment.agent, "text": text}
     echo = placed_event(conversation.channel, key)
     if echo is None:
@@ -73,6 +77,7 @@ def record_reply(deployment: Deployment, conversation: Conversation, key: str, t
 
 def recall(deployment: Deployment, key: str) -> Message | None:
     """Take a message back. One that has not arrived yet is refused when it does."""
+    assert_team_locked(deployment.agent)
     referent = chats.resolve(deployment, key)
     if referent.receipt:
         _recall_reply(referent.receipt)
@@ -140,6 +145,7 @@ def _delete_on_commit(storage: Storage, name: str) -> None:
 
 def forget_text(message: Message) -> None:
     """Drop the text of a message that turned out to be refused, unless a teammate heard it too."""
+    assert_team_locked()
     drop_files(message.attachments.all())
     event_id = message.event_id
     message.write(event=None)

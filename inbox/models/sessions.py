@@ -78,13 +78,17 @@ class Turn(Leased):
     """With `seen_message`, the Session's position in the Conversation after this Turn."""
 
     retryable = models.BooleanField(default=True)
-    """False once a tool has started or a report was observed."""
+    """False once a tool that may change something has started, or a report was observed."""
     saved = models.JSONField(null=True)
     """The runtime's state while the Turn is suspended."""
     has_progress = models.BooleanField(default=False)
     asides = models.JSONField(default=list)
     """For each question: what the Agent `said`, and the SourceEvent of the `answer`."""
     text = models.TextField(blank=True)
+    citations = models.JSONField(null=True)
+    """The `document`, `title` and `url` of each source of the reply. Null when it names none."""
+    no_answer = models.BooleanField(default=False)
+    """The runtime said that it has no answer."""
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.FloatField(null=True)
@@ -155,6 +159,7 @@ class ToolCall(models.Model):
     call_id = models.CharField(max_length=200)
     name = models.CharField(max_length=200)
     arguments = models.JSONField(default=dict)
+    read_only = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State, default=State.STARTED)
     result = models.TextField(blank=True)
     started_at = models.DateTimeField(default=timezone.now)

@@ -1,4 +1,4 @@
-"""Background Sessions, and the reports that they send to their parent. All of it needs the Team's lock."""
+"""Background Sessions, and the reports that they send to their parent."""
 
 import dataclasses
 import uuid
@@ -8,6 +8,7 @@ from django.utils import timezone
 from astrabox.common import limits, values
 from astrabox.seams.tool import ToolError
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages import events
 from inbox.models import Assignment, ReportState, Session, SourceEvent, Turn
 from inbox.turns import queue
@@ -36,6 +37,7 @@ def start(deployment: Deployment, turn: Turn, *, title: str, brief: str) -> Assi
 
 def tell(deployment: Deployment, assignment: Assignment, text: str) -> None:
     """Give an Assignment its brief, or more to go on. One that had ended runs again."""
+    assert_team_locked(deployment.agent)
     if assignment.state != Assignment.State.RUNNING:
         _require_room(deployment)
         set_state(assignment, Assignment.State.RUNNING)
@@ -48,6 +50,7 @@ def tell(deployment: Deployment, assignment: Assignment, text: str) -> None:
 
 def report(deployment: Deployment, assignment: Assignment, state: ReportState, text: str) -> None:
     """Every report but `progress` wakes the parent."""
+    assert_team_locked(deployment.agent)
     event = SourceEvent.objects.create(
         kind=SourceEvent.Kind.REPORT,
         assignment=assignment,
@@ -74,6 +77,7 @@ def report_end_of_turn(deployment: Deployment, session: Session, state: ReportSt
 
 
 def set_state(assignment: Assignment, state: Assignment.State) -> None:
+    assert_team_locked()
     assignment.state = state
     assignment.save(update_fields=["state"])
 

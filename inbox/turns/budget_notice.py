@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from astrabox.common import values
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Reason
 from inbox.models import Message
@@ -18,7 +19,8 @@ _SEARCHED_MESSAGES = 1000
 
 
 def tell_once(deployment: Deployment, message: Message) -> None:
-    """If a budget stopped the message, say so: once a day to each sender in a chat. Needs the Team's lock."""
+    """If a budget stopped the message, say so: once a day to each sender in a chat."""
+    assert_team_locked(deployment.agent)
     notice = NOTICES.get(message.reason_code)
     if notice and message.facts.addressed and not _told_today(message):
         output.post_notice(deployment, message, notice)

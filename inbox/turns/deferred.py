@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from astrabox.common.payloads import invalid, problems_by_path
 from astrabox.common.redaction import redact
 from astrabox.common.utils.errors import APIError
-from astrabox.seams.agent_runtime import Ask, Option
+from astrabox.seams.agent_runtime import Ask, Citation, Option, Reply
 from astrabox.server.address import public_url
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
@@ -50,9 +50,17 @@ class PostedUsage(_Strict):
     cost: Annotated[float, Field(ge=0, le=10**9)] | None = None
 
 
+class PostedCitation(_Strict):
+    document: _Label
+    title: str = ""
+    url: str = ""
+
+
 class Posted(_Strict):
     type: Literal["result", "progress", "question", "withdraw", "failed"] = "result"
     text: str = ""
+    citations: list[PostedCitation] = Field(default=[], description="The sources that a result rests on.")
+    no_answer: bool = Field(default=False, description="The result does not answer the question.")
     question: PostedQuestion | None = None
     usage: PostedUsage | None = None
 
@@ -63,6 +71,11 @@ class Posted(_Strict):
         if (self.type == "question") != (self.question is not None):
             raise ValueError("question goes with the type question, and with no other")
         return self
+
+    @property
+    def reply(self) -> Reply:
+        citations = [Citation(**each.model_dump()) for each in self.citations]
+        return Reply(self.text, citations=citations, no_answer=self.no_answer)
 
     @property
     def used(self) -> Usage:
@@ -119,7 +132,7 @@ def _apply(turn: Turn, posted: Posted) -> None:
     elif posted.type == "failed":
         finish.fail(deployment, turn, posted.failure, retry=False)
     else:
-        finish.settle(deployment, turn, posted.text)
+        finish.settle(deployment, turn, posted.reply)
 
 
 def _turn_of(token: str) -> Turn:

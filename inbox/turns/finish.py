@@ -1,4 +1,4 @@
-"""Every way in which a Turn ends or pauses. All of it needs the Team's lock.
+"""Every way in which a Turn ends or pauses.
 
 Each begins with a fenced write, so a worker that has lost its lease changes nothing.
 """
@@ -11,10 +11,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from astrabox.common.payloads import storable
-from astrabox.seams.agent_runtime import Ask
+from astrabox.seams.agent_runtime import Ask, Reply
 from astrabox.work.leases import after, backoff
 from deployments.models import Agent, Deployment
 from inbox import tasks
+from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
     Assignment,
@@ -37,9 +38,11 @@ _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 600
 
 
-def settle(deployment: Deployment, turn: Turn, text: str, **changes: Any) -> None:
+def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> None:
     """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
-    text = output.within_limit(storable(text).strip())
+    text = output.within_limit(storable(reply.text).strip())
+    citations = storable([dataclasses.asdict(each) for each in reply.citations]) or None
+    changes |= {"citations": citations, "no_answer": reply.no_answer}
     _finish(deployment, turn, Turn.State.SETTLED, text=text, error="", **changes)
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     if text or turn.asides:
@@ -69,6 +72,7 @@ def fail(
     **changes: Any,
 ) -> None:
     """Try again later if that is safe; otherwise leave the Turn's items in need of repair."""
+    assert_team_locked(deployment.agent)
     if retry and turn.retryable and turn.attempts < settings.TURN_ATTEMPTS:
         asked = min(wait or 0, _LONGEST_RETRY_AFTER_SECONDS)
         due_at = after(max(asked, backoff(turn.attempts, _LONGEST_BACKOFF_SECONDS)))
@@ -107,6 +111,7 @@ def _ignored_all_it_ran(turn: Turn) -> bool:
 
 def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: str, **changes: Any) -> None:
     """Deliver the reply so far with a question, and wait for the answer without a worker."""
+    assert_team_locked(deployment.agent)
     questions.close(deployment, turn, Question.State.WITHDRAWN)
     opened = questions.open_question(deployment, turn, key, question)
     interaction = questions.interaction_of(opened)
@@ -126,6 +131,7 @@ def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: st
 
 def defer(deployment: Deployment, turn: Turn, **changes: Any) -> None:
     """Wait, without a worker, for the runtime to post the outcome."""
+    assert_team_locked(deployment.agent)
     turn.release(after(settings.DEFERRED_TURN_SECONDS), state=Turn.State.DEFERRED, **changes)
     _make_way(deployment.agent, turn)
 
@@ -134,17 +140,18 @@ def abandon_question(deployment: Deployment, turn: Turn, state: Question.State) 
     """End a Turn whose question will get no answer. Nothing that needed approval runs."""
     questions.close(deployment, turn, state)
     turn.state = Turn.State.READY
-    settle(deployment, turn, "")
+    settle(deployment, turn, Reply())
 
 
 def drop_recalled(deployment: Deployment, turn: Turn) -> None:
     """End in silence a Turn whose messages were taken back while it waited to run again."""
     _conclude_messages(turn, **Message.ending(Outcome.REFUSED, Reason.RECALLED))
-    settle(deployment, turn, "")
+    settle(deployment, turn, Reply())
 
 
 def stop(deployment: Deployment, session: Session) -> bool:
     """Cancel the Session's Turn and the messages queued behind it. False if there was nothing to stop."""
+    assert_team_locked(deployment.agent)
     behind = session.queue.filter(due_at__isnull=False)
     if not session.is_assignment:
         behind = behind.filter(message__isnull=False)
@@ -167,6 +174,7 @@ def cancel_assignment(deployment: Deployment, assignment: Assignment) -> None:
 
 
 def _finish(deployment: Deployment, turn: Turn, state: Turn.State, **changes: Any) -> None:
+    assert_team_locked(deployment.agent)
     questions.close(deployment, turn, Question.State.WITHDRAWN)
     turn.release(state=state, finished_at=timezone.now(), saved=None, **changes)
     output.drop_progress(turn)

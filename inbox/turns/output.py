@@ -7,6 +7,7 @@ from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.db.statements import insert
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.models import Message, OutputEvent, Turn
 from inbox.signals import notice_posted, output_appended
 
@@ -35,6 +36,7 @@ def marked_as_cut(text: str, mark: str) -> str:
 
 
 def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str = "", **data: Any) -> None:
+    assert_team_locked(deployment.agent)
     event = OutputEvent(
         session_id=turn.session_id,
         turn=turn,

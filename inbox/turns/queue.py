@@ -1,4 +1,4 @@
-"""Putting Admissions in line for a Session's next Turn. Writes need the Team's lock."""
+"""Putting Admissions in line for a Session's next Turn."""
 
 import hashlib
 from datetime import datetime
@@ -10,6 +10,7 @@ from astrabox.db.statements import save
 from astrabox.seams.channel import ChannelThread
 from deployments.models import Deployment
 from inbox import tasks
+from inbox.locks import assert_team_locked
 from inbox.models import Admission, Conversation, Session
 from inbox.turns import queries
 
@@ -42,6 +43,7 @@ def session_key(
 def session_for(
     deployment: Deployment, key: str, conversation: Conversation, account: User | None
 ) -> Session:
+    assert_team_locked(deployment.agent)
     return queries.session_by_key(deployment, key).first() or Session.objects.create(
         deployment=deployment,
         key=key,
@@ -53,6 +55,7 @@ def session_for(
 
 def enqueue(admission: Admission, session: Session, due_at: datetime | None) -> None:
     """Queue it, even if an earlier Turn has seen it as context. Without `due_at` it wakes nobody."""
+    assert_team_locked()
     for name, value in {**UNSEEN, "session": session, "due_at": due_at}.items():
         setattr(admission, name, value)
     save(admission)

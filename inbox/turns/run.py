@@ -8,7 +8,7 @@ from django.db import InterfaceError, OperationalError
 from astrabox import plugins
 from astrabox.common.logs import log_context
 from astrabox.common.redaction import describe_error
-from astrabox.seams.agent_runtime import RuntimeFailure
+from astrabox.seams.agent_runtime import Reply, RuntimeFailure
 from astrabox.work import runner
 from astrabox.work.leases import LeaseLost
 from deployments import cache
@@ -85,7 +85,7 @@ def _nothing_left_to_answer(turn: Turn) -> bool:
 def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
     with log_context(deployment=deployment.pk, message=turn.message_id, turn=turn.pk):
         host = Host(current, deployment, turn)
-        result: str | Suspension | Exception
+        result: Reply | Suspension | Exception
         try:
             result = _call_runtime(current, deployment, turn, host)
         except LeaseLost:
@@ -106,7 +106,9 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
             _record(deployment, turn, host, result)
 
 
-def _call_runtime(current: Configuration, deployment: Deployment, turn: Turn, host: Host) -> str | Suspension:
+def _call_runtime(
+    current: Configuration, deployment: Deployment, turn: Turn, host: Host
+) -> Reply | Suspension:
     require_active_account(turn.session)
     runtime = plugins.runtimes.installed.get(deployment.agent.runtime)
     if runtime is None:
@@ -118,10 +120,10 @@ def _call_runtime(current: Configuration, deployment: Deployment, turn: Turn, ho
     )
 
 
-def _record(deployment: Deployment, turn: Turn, host: Host, result: str | Suspension | Exception) -> None:
+def _record(deployment: Deployment, turn: Turn, host: Host, result: Reply | Suspension | Exception) -> None:
     spent = usage.added_to_turn(turn, host.used)
     match result:
-        case str():
+        case Reply():
             finish.settle(deployment, turn, result, **spent)
         case Suspension(question=None):
             finish.defer(deployment, turn, saved=host.state, **spent)

@@ -1,4 +1,4 @@
-"""Starting a Session's next Turn from its queue. All of it needs the Team's lock."""
+"""Starting a Session's next Turn from its queue."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from deployments.models import Agent, Deployment
 from inbox import tasks
 from inbox.agent import feature_contexts
 from inbox.agent.context import ContextBlock, context_block
+from inbox.locks import assert_team_locked
 from inbox.messages.facts import Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
@@ -47,6 +48,7 @@ def turns_allowed(agent: Agent) -> int:
 
 def start_turn(configuration: Configuration, deployment: Deployment, session: Session) -> Turn | None:
     """The new Turn, already leased; None when nothing is due, or the Session or the Agent is busy."""
+    assert_team_locked(deployment.agent)
     busy = unfinished_turns(deployment.agent)
     if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
         return None

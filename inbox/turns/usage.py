@@ -12,7 +12,7 @@ from astrabox.common import values
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import redact
 from deployments.models import Agent
-from inbox.locks import team_lock
+from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.reasons import Reason
 from inbox.models import DailyUsage, Message, Turn
 from inbox.turns import queries
@@ -60,7 +60,8 @@ def added_to_turn(turn: Turn, used: Usage) -> dict[str, Any]:
 
 
 def record(agent: Agent, used: Usage) -> None:
-    """Add to the Agent's day. Needs the Team's lock."""
+    """Add to the Agent's day."""
+    assert_team_locked(agent)
     if not used:
         return
     day = timezone.now().date()

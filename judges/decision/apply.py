@@ -1,4 +1,4 @@
-"""Making a Decision so. All of it needs the Team's lock, and commits with the decision itself."""
+"""Carrying out a Decision, in the transaction that stores it."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,6 +10,7 @@ from astrabox.db import statements
 from astrabox.work.leases import after
 from deployments.models import Deployment
 from inbox.agent import voice
+from inbox.locks import assert_team_locked
 from inbox.messages import events
 from inbox.messages.reasons import Reason
 from inbox.models import Admission, Message, Question, Session, Stage
@@ -29,6 +30,7 @@ def apply(deployment: Deployment, message: Message, decision: Decision, *, keep_
 
     A decision with a `need` leaves the message due, or with its worker under `keep_lease`.
     """
+    assert_team_locked(deployment.agent)
     is_new = message._state.adding
     _write(message, decision, keep_lease=keep_lease and decision.need is not None)
     if not decision.keeps_text and message.event_id:

@@ -1,8 +1,9 @@
-"""What the chat commands do. Each needs the Team's lock, and returns the notice that answers it."""
+"""What the chat commands do. Each returns the notice that answers it."""
 
 from django.db.models import Q, QuerySet
 
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Reason
 from inbox.models import Message, Session
 from inbox.turns import finish, queue
@@ -16,6 +17,7 @@ _HELP = """\
 
 
 def run_command(deployment: Deployment, message: Message, decision: Decision) -> str:
+    assert_team_locked(deployment.agent)
     match decision.command:
         case "stop":
             return "Stopped." if _stop(deployment, message, decision) else "There is nothing to stop."

@@ -14,6 +14,7 @@ from astrabox.common.payloads import parse_json_object, problems_by_path, summar
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.agent_runtime import (
     AgentRuntime,
+    Reply,
     RuntimeFailure,
     TurnFile,
     TurnHost,
@@ -35,7 +36,7 @@ class HttpRuntime(AgentRuntime):
         http.check_url("url", cleaned["url"])
         return cleaned
 
-    async def run(self, *, turn: TurnRequest, host: TurnHost) -> str:
+    async def run(self, *, turn: TurnRequest, host: TurnHost) -> Reply:
         response = await _post(turn)
         if response.status_code == 202:
             await host.defer()
@@ -49,7 +50,7 @@ class HttpRuntime(AgentRuntime):
             raise RuntimeFailure(posted.failure, retry=False)
         if posted.type != "result":
             raise RuntimeFailure(f"The type {posted.type} goes to result_url, after a 202.", retry=False)
-        return posted.text
+        return posted.reply
 
 
 async def _post(turn: TurnRequest) -> httpx2.Response:

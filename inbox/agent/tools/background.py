@@ -50,6 +50,7 @@ class AssignmentInspect(InChatOnly):
     """List this conversation's Assignments, with the state and latest report of each."""
 
     name: ClassVar[str] = "assignment_inspect"
+    read_only: ClassVar[bool] = True
 
     def run(self, scope: Scope) -> list[dict[str, Any]]:
         return list(map(_status, scope.turn.session.assignments.order_by("-id")[:_LISTED]))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from astrabox.seams.agent_runtime import Answer, Ask, ToolSpec
 from deployments.cache import Configuration
 from deployments.models import Deployment
-from inbox.models import Turn
+from inbox.models import ToolCall, Turn
 
 
 class Asker(Protocol):
@@ -30,14 +30,26 @@ class Builtin(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     name: ClassVar[str]
+    read_only: ClassVar[bool] = False
 
     @classmethod
     def offered(cls, scope: Scope) -> bool:
         return True
 
     def run(self, scope: Scope) -> Any:
-        """Runs under the Team's lock, in the transaction that records the call."""
+        """Do the work and return the result.
+
+        A `read_only` tool runs without the Team's lock. Any other runs under it, in the transaction
+        that records the call.
+        """
         raise NotImplementedError
+
+    def accept(self, scope: Scope, call: ToolCall, result: Any) -> Any:
+        """Return a `read_only` tool's result as it is to be stored.
+
+        This runs under the Team's lock, with `call` saved, so it can allow for what changed during `run`.
+        """
+        return result
 
 
 class InChatOnly(Builtin):

@@ -1,4 +1,4 @@
-"""Running a tool call at most once."""
+"""Running and recording tool calls. One that may change something runs at most once."""
 
 import asyncio
 import copy
@@ -54,19 +54,21 @@ class Toolbox:
         ]
 
     async def call(self, call_id: str, name: str, arguments: Mapping[str, Any]) -> str:
-        """What the model is told. A refusal or a tool's own failure is a result like any other."""
+        """Run a call, and return what the model is told. That may be a refusal or the tool's error."""
         earlier = {
             call.call_id: call
             for call in await aio.in_caller(lambda: list(self._scope.turn.tool_calls.all()))
         }
-        if call_id in earlier:
-            if earlier[call_id].state == ToolCall.State.STARTED:
+        stored = earlier.pop(call_id, None)
+        if stored and not _must_read_again(stored, name, arguments):
+            if stored.state == ToolCall.State.STARTED:
                 raise RuntimeFailure(f"The tool {name} was interrupted, and is not run twice.", retry=False)
-            return earlier[call_id].result
+            return stored.result
         if len(earlier) >= limits.TOOL_CALLS_PER_TURN:
             return _TOO_MANY
         await aio.in_caller(require_active_account, self._scope.turn.session, reread=True)
         call = ToolCall(turn=self._scope.turn, call_id=call_id, name=name, arguments=arguments)
+        call.pk = stored.pk if stored else None
         try:
             await self._run(call)
         except ToolError as refusal:
@@ -89,8 +91,9 @@ class Toolbox:
             return
         if self._catalogue.needs_approval(tool):
             await self._get_approval(call)
+        call.read_only = ready.read_only
         if isinstance(ready, Builtin):
-            await aio.in_caller(self._run_builtin, call, ready)
+            await aio.in_caller(self._read if ready.read_only else self._run_builtin, call, ready)
         else:
             await self._run_external(call, ready)
 
@@ -110,6 +113,18 @@ class Toolbox:
         if answer.selected != (_APPROVE,):
             raise ToolError("the call was denied, and did not run.")
 
+    def _read(self, call: ToolCall, tool: Builtin) -> None:
+        """Run a built-in tool that only reads, and take the Team's lock only to record it."""
+        try:
+            found = tool.run(self._scope)
+        except ToolError as error:
+            self._record(call, ToolCall.State.FAILED, f"Error: {error}")
+            return
+        with team_lock(self._scope.deployment.agent):
+            self._scope.turn.check_held()
+            call.save()
+            self._record(call, ToolCall.State.FINISHED, tool.accept(self._scope, call, found))
+
     def _run_builtin(self, call: ToolCall, tool: Builtin) -> None:
         with team_lock(self._scope.deployment.agent):
             self._scope.turn.write(retryable=False)
@@ -128,7 +143,8 @@ class Toolbox:
                 result = await tool.run(arguments=copy.deepcopy(call.arguments), context=context)
             state = ToolCall.State.FINISHED
         except TimeoutError:
-            result = f"Error: no result within {tool.timeout_seconds:g} s. It may still have taken effect."
+            result = f"Error: no result within {tool.timeout_seconds:g} s."
+            result += "" if tool.read_only else " It may still have taken effect."
         except ToolError as error:
             result = f"Error: {describe_error(error)}"
         except Exception as error:
@@ -137,10 +153,10 @@ class Toolbox:
         await aio.in_caller(self._record, call, state, result)
 
     def _start(self, call: ToolCall) -> ToolContext:
-        """Committed before the tool runs: from here on, a failure needs repair instead of a retry."""
+        """Record the call before it runs. Unless it only reads, a later failure needs repair."""
         deployment, turn = self._scope.deployment, self._scope.turn
         with team_lock(deployment.agent):
-            turn.write(retryable=False)
+            turn.write(retryable=turn.retryable and call.read_only)
             self._save(call)
         return ToolContext(
             agent_id=str(deployment.agent_id),
@@ -168,6 +184,12 @@ class Toolbox:
         call.save()
         shown = {"call_id": call.call_id, "name": call.name, "state": str(call.state)}
         output.append(self._scope.deployment, self._scope.turn, OutputEvent.Type.TOOL, "", **shown)
+
+
+def _must_read_again(stored: ToolCall, name: str, arguments: Mapping[str, Any]) -> bool:
+    """Whether a stored read was interrupted, or is an earlier attempt's different call with the same ID."""
+    differs = (stored.name, stored.arguments) != (name, arguments)
+    return stored.read_only and (differs or stored.state == ToolCall.State.STARTED)
 
 
 def _parse(tool: type[Builtin], arguments: Mapping[str, Any]) -> Builtin:

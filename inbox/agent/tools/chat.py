@@ -29,6 +29,7 @@ class SearchNotes(Builtin):
     """Search your notes, and get the sections that match best."""
 
     name: ClassVar[str] = "search_notes"
+    read_only: ClassVar[bool] = True
     query: str
 
     @classmethod

@@ -38,6 +38,9 @@ class McpTool(Tool):
         self.description = listed.description or ""
         self.parameters = listed.input_schema
         self.needs_approval = server.needs_approval
+        # The hint is the server's own word, so it counts only where its tools may run unasked.
+        hinted = listed.annotations is not None and listed.annotations.read_only_hint is True
+        self.read_only = hinted and not server.needs_approval
         self.timeout_seconds = server.timeout_seconds
         self.server = server
         self._remote_name = listed.name

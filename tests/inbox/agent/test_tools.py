@@ -222,7 +222,10 @@ def test_a_plugin_with_the_name_of_any_built_in_tool_is_refused():
 def test_an_mcp_tool_takes_no_other_tools_name(make_bot, admin, model, install, monkeypatch, caplog):
     async def listing(server):
         names = ["read", "refund", "x" * 70 + "1", "x" * 70 + "2"]
-        return [mcp.McpTool(server, SimpleNamespace(name=n, description="", input_schema={})) for n in names]
+        return [
+            mcp.McpTool(server, SimpleNamespace(name=n, description="", annotations=None, input_schema={}))
+            for n in names
+        ]
 
     monkeypatch.setattr(mcp, "list_tools", listing)
     save_mcp_server(None, {"name": "channel", "url": "http://127.0.0.1:9/mcp"}, actor=admin)
