@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from astrabox.common import limits
 from astrabox.common.files import read_or_create
 from astrabox.common.redaction import remember_secret
-from astrabox.console_theme import UNFOLD as UNFOLD
+from astrabox.console.theme import UNFOLD as UNFOLD
 from astrabox.environment import load_env_file, setting
 
 load_env_file(setting("ENV_FILE", Path(".env"), Path))

@@ -5,4 +5,6 @@ class DeploymentsConfig(AppConfig):
     name = "deployments"
 
     def ready(self) -> None:
-        from deployments import cache, first_start, permissions  # noqa: F401  (they connect signals)
+        # These connect signals.
+        from deployments import cache, first_start  # noqa: F401
+        from deployments.users import permissions  # noqa: F401

@@ -11,11 +11,11 @@ from astrabox.common.utils.errors import APIError
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.seams.channel import ChannelDiagnosis
 from astrabox.work import aio
-from deployments import keys
 from deployments.access import canonical_policy
 from deployments.bindings import trusted_binding
+from deployments.encryption import keys
+from deployments.encryption.rotation import read_secrets
 from deployments.first_start import LINKS_RESOLVER
-from deployments.key_rotation import read_secrets
 from deployments.models import AccessMode, Agent, Deployment, ExecutionMode, Installation, Policy
 
 _HEAR_EVERYTHING = {Policy.ALL, Policy.PROACTIVE, Policy.PARTICIPATED, Policy.DIGEST}

@@ -8,7 +8,7 @@ from django.db import models
 from django_cryptography.fields import EncryptedMixin
 
 from astrabox.common.redaction import remember_secret
-from deployments import keys
+from deployments.encryption import keys
 
 _DUMP_PREFIX = "encrypted:"
 

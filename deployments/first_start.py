@@ -10,8 +10,8 @@ from django.dispatch import receiver
 
 from astrabox import plugins
 from astrabox.signals import preparing
-from deployments import keys
 from deployments.actions.agents import follow_default_model
+from deployments.encryption import keys
 from deployments.models import DEFAULT_ROLE, Agent, Deployment, Role
 
 LINKS_RESOLVER = "links"

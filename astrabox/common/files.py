@@ -1,10 +1,22 @@
-"""Files in the data folder that only their owner may read."""
+"""Reading the files that operators name, and writing owner-only files in the data folder."""
 
 import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from astrabox.common.utils.errors import APIError
+
+
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file that an operator named, or raise an `APIError` that says why it cannot be."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise APIError("UNREADABLE_FILE", f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise APIError("UNREADABLE_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_or_create(path: Path, make: Callable[[], str]) -> str:

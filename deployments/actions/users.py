@@ -12,8 +12,8 @@ from knox.models import AuthToken
 
 from astrabox.common.payloads import invalid
 from astrabox.common.utils.errors import APIError
-from deployments import permissions
 from deployments.actions.records import Draft, audit, delete_configured
+from deployments.users import permissions
 
 _RIGHTS = {"group", "is_active", "is_superuser"}
 

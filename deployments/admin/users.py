@@ -14,10 +14,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from knox.models import AuthToken
 
-from deployments import actions, permissions
+from deployments import actions
 from deployments.admin.base import ConsoleAdmin, actor_of, badge
 from deployments.admin.fields import Cards, SecretField
 from deployments.admin.forms import RowForm, Section
+from deployments.users import permissions
 
 admin.site.unregister([User, Group, AuthToken])
 AuthToken._meta.verbose_name, AuthToken._meta.verbose_name_plural = "API token", "API tokens"

@@ -19,9 +19,9 @@ from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
 from astrabox.operations.tables import Row, Schema, rebuilt
 from astrabox.server.startup import lock_data_folder
-from deployments import keys
 from deployments.actions import audit
 from deployments.backups import layout
+from deployments.encryption import keys
 from deployments.models import Installation
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)

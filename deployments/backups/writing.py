@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from astrabox.common.utils.errors import APIError
 from astrabox.operations.tables import Schema, Table, snapshot
-from deployments import keys
 from deployments.backups import layout
+from deployments.encryption import keys
 from deployments.models import Installation
 
 

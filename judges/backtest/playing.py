@@ -34,7 +34,7 @@ class _Unseen:
 
 
 @dataclass(frozen=True)
-class PlayedWorld:
+class PlayedLookups:
     """Lookups from a snapshot taken just before one line.
 
     The line can then be judged while later ones are played.
@@ -102,8 +102,8 @@ class Chats:
         self._spending: defaultdict[tuple[str, float], list[Future[Played]]] = defaultdict(list)
         self._owner_wrote_at: dict[Topic, datetime] = {}
 
-    def before(self, line: Line) -> PlayedWorld:
-        return PlayedWorld(
+    def before(self, line: Line) -> PlayedLookups:
+        return PlayedLookups(
             topic=line.conversation,
             answered=line.topic in self._answered,
             unseen=tuple(self._unseen[line.topic]),

@@ -126,7 +126,7 @@ def _case(draft: Deployment, line: Line, chats: Chats) -> Case:
         facts=dataclasses.replace(line.facts, question_id=None),
         frame=_frame(draft, line),
         revision=draft.revision,
-        world=chats.before(line),
+        lookups=chats.before(line),
     )
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
+from astrabox.common.files import read_text
 from astrabox.common.payloads import parse_json_object, problems_by_path, summarise
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom, ChannelSender
 from inbox.messages.facts import Facts
 from judges.backtest.history import Line
-from judges.files import read_text
 
 
 class _Record(BaseModel):

@@ -113,12 +113,12 @@ def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
     return ChannelResponseContext(
         deployment_id=str(case.deployment.pk),
         channel_name=case.deployment.provider_name,
-        conversation=case.world.topic,
+        conversation=case.lookups.topic,
         message=ChannelContextMessage(case.participant or None, case.text, case.sent_at),
         policy=str(rule.engage),
         instruction=rule.response_instruction or "",
         binding_revision=case.revision,
         selection_reason="participated_topic" if rule.engage == "participated" else "proactive_policy",
-        participated=case.world.participated(case.revision),
-        context=tuple(case.world.unsubmitted(strangers=bool(rule.context and rule.context.from_ == "all"))),
+        participated=case.lookups.participated(case.revision),
+        context=tuple(case.lookups.unsubmitted(strangers=bool(rule.context and rule.context.from_ == "all"))),
     )

@@ -58,7 +58,7 @@ def sender_signals(case: Case, rule: ChatRule, tier: Tier) -> SenderSignals:
 
 def engagement_signals(case: Case, rule: ChatRule, tier: Tier) -> EngagementSignals:
     facts = case.facts
-    replied_at = case.world.owner_replied_at() if facts.on_behalf else None
+    replied_at = case.lookups.owner_replied_at() if facts.on_behalf else None
     return EngagementSignals(
         **vars(sender_signals(case, rule, tier)),
         addressed=facts.addressed,

@@ -53,7 +53,7 @@ class Said(NamedTuple):
     to_agent: bool
 
 
-class World(Protocol):
+class Lookups(Protocol):
     """What deciding may look up. Live traffic and explain read the database, and a backtest simulates it."""
 
     @property
@@ -95,7 +95,7 @@ class Case:
     facts: Facts
     frame: Frame
     revision: int
-    world: World
+    lookups: Lookups
     findings: Findings = field(default_factory=Findings)
     stale: bool = False
 

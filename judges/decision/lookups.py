@@ -26,7 +26,7 @@ _SEARCHED_MESSAGES = 1000
 
 
 @dataclass
-class StoredWorld:
+class StoredLookups:
     """Read-only lookups in the database. Without a `conversation`, the topic has never been seen."""
 
     deployment: Deployment
@@ -119,7 +119,7 @@ def case_of(deployment: Deployment, message: Message) -> Case:
         revision=message.revision,
         findings=values.load(Findings, message.findings or {}),
         stale=message.received_at < after(-settings.MESSAGE_STALE_SECONDS),
-        world=StoredWorld(
+        lookups=StoredLookups(
             deployment,
             conversation.key if conversation else "",
             conversation,

@@ -15,7 +15,7 @@ from inbox.messages.reasons import Reason
 from inbox.turns import usage
 from judges.consult.consulting import decide_fully
 from judges.decision.case import Case
-from judges.decision.lookups import StoredWorld
+from judges.decision.lookups import StoredLookups
 from judges.rules.frame import frame_for
 
 
@@ -61,7 +61,7 @@ def explain(
         ),
         frame=frame_for(deployment, chat, participant, direct=direct),
         revision=deployment.revision,
-        world=StoredWorld(deployment, chat, conversation),
+        lookups=StoredLookups(deployment, chat, conversation),
     )
     used = usage.Usage()
     try:

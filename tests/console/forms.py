@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from django.contrib.auth.models import Group
 from django.test import Client
 
-from deployments.permissions import make_groups
+from deployments.users.permissions import make_groups
 from tests.factories import UserFactory
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'</textarea>{{7*7}}"

@@ -14,9 +14,10 @@ from knox.models import AuthToken
 
 from astrabox.common.utils.errors import APIError
 from astrabox.signals import preparing
-from deployments import actions, logins
+from deployments import actions
 from deployments.models import AuditEntry, Deployment, LoginAttempt
-from deployments.permissions import ADMINISTRATORS, GROUPS, OPERATORS, VIEWERS
+from deployments.users import logins
+from deployments.users.permissions import ADMINISTRATORS, GROUPS, OPERATORS, VIEWERS
 from tests.console.forms import Console, errors, member_of, page_of
 from tests.factories import DeploymentFactory, UserFactory
 

@@ -6,7 +6,7 @@ import uuid
 from django.contrib.auth.models import Group
 from django.test import Client
 
-from deployments.permissions import make_groups
+from deployments.users.permissions import make_groups
 from tests.factories import UserFactory
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'><script>alert(2)<\\/script>{{7*7}}"

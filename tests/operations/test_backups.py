@@ -9,7 +9,7 @@ import pytest
 from django.core.management import CommandError
 
 from astrabox.operations.tables import Schema
-from deployments import keys
+from deployments.encryption import keys
 from inbox.models import Attachment
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("data_folder")]

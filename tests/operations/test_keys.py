@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from astrabox.signals import preparing
-from deployments import keys
+from deployments.encryption import keys
 from deployments.models import Deployment
 from tests.factories import DeploymentFactory
 

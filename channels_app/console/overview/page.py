@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 
 from channels_app.console.overview import figures
-from channels_app.console.overview.attention import concerns
 from channels_app.console.overview.charts import Chart, Series, as_count, as_duration
+from channels_app.console.overview.concerns import concerns
 from channels_app.console.overview.figures import DAY, HOUR, Period, percentile
 from channels_app.console.setup.guide import has_replied
 from deployments.admin.base import actor_of

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from rich.console import Console
 
 from astrabox.common.commands import ReportingCommand
-from deployments.key_rotation import rotate
+from deployments.encryption.rotation import rotate
 
 
 class Command(ReportingCommand):

@@ -27,7 +27,7 @@ def answer_to_question(d: Deliberation) -> None:
         raise _answer(d, quoted, text)
     if quoted and questions.is_numbers(text):
         raise _answer(d, None, text)
-    waiting = d.case.world.open_questions()
+    waiting = d.case.lookups.open_questions()
     for question in waiting:
         if _answers_unquoted(d, question, text) and _may_answer(d, question):
             raise _answer(d, question, text)

@@ -7,7 +7,7 @@ from deployments.access import DEFAULT_CONTEXT, overlay
 from deployments.models import Policy
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
-from judges.consult import chatter
+from judges.decision import chatter
 from judges.decision.case import Case, Deliberation, Need
 from judges.decision.steps import budgets
 from judges.decision.steps.hearing import consults_policy
@@ -72,7 +72,7 @@ def _by_rule(d: Deliberation) -> None:
 def _by_judge(d: Deliberation, policy: str) -> None:
     case = d.case
     if case.findings.verdict is None:
-        if policy == Policy.PARTICIPATED and not case.world.participated(case.revision):
+        if policy == Policy.PARTICIPATED and not case.lookups.participated(case.revision):
             raise d.conclude("attention", Outcome.CONTEXT, Reason.NOT_PARTICIPATED)
         budgets.budget_left(d)
         budgets.unprompted_left(d)

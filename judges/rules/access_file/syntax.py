@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
+from astrabox.common.files import read_text
 from astrabox.common.utils.errors import APIError
-from judges.files import read_text
 
 _TYPED_KEYS = ("thread", "peers", "turnsPerHour", "turns_per_hour", "keep")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")

@@ -8,8 +8,8 @@ from django.db import models
 
 from astrabox.common.utils.errors import APIError
 from astrabox.db.locks import serialised
-from deployments import keys
 from deployments.actions import audit
+from deployments.encryption import keys
 from deployments.fields import EncryptedJSONField
 from deployments.models import Installation
 

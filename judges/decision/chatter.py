@@ -30,7 +30,7 @@ _ASKS = re.compile(
 
 def why_chatter(case: Case) -> str | None:
     """Return why the message is plainly not for the Agent, or None to leave it to the judge."""
-    recent = case.world.recent()
+    recent = case.lookups.recent()
     if case.facts.media or _in_talk_with_agent(case, recent):
         return None
     text = _LINK.sub("link", case.text)
@@ -50,7 +50,7 @@ def why_chatter(case: Case) -> str | None:
 
 def _in_talk_with_agent(case: Case, recent: Sequence[Said]) -> bool:
     """Whether the sender is already talking with the Agent, when even "yes" may be meant for it."""
-    if case.world.topic != case.facts.chat and case.world.participated(case.revision):
+    if case.lookups.topic != case.facts.chat and case.lookups.participated(case.revision):
         return True
     if case.deployment.agent.name.casefold() in case.text.casefold():
         return True

@@ -25,8 +25,8 @@ UNFOLD: dict[str, Any] = {
     "SHOW_HISTORY": False,
     "BORDER_RADIUS": "8px",
     "COLORS": {"primary": _INDIGO},
-    "SIDEBAR": {"navigation": "astrabox.console_navigation.sidebar"},
+    "SIDEBAR": {"navigation": "astrabox.console.navigation.sidebar"},
     "DASHBOARD_CALLBACK": "channels_app.console.overview.page.dashboard",
-    "LOGIN": {"form": "deployments.logins.ThrottledLoginForm"},
+    "LOGIN": {"form": "deployments.users.logins.ThrottledLoginForm"},
     "STYLES": ["/static/console/base.css"],
 }

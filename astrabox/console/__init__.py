@@ -1,0 +1,1 @@
+"""The console's theme and sidebar. Its pages are in the apps."""

@@ -1,0 +1,1 @@
+"""The keys that encrypt stored secrets, and rotating them."""
