@@ -1,4 +1,4 @@
-"""Every change to a Team's messages, Turns and Deliveries is made under one lock.
+"""The Team's lock, under which every change to its messages, Turns and Deliveries is made.
 
 Nothing crosses Teams, so this rules out races and deadlocks between those changes, and makes IDs
 usable as positions in a log. It is held for milliseconds, and never across a network call.

@@ -185,7 +185,7 @@ class TurnHost(Protocol):
         """Run a tool, or return the stored result of `call_id`. Raises `Suspended` to get approval."""
 
     async def ask(self, *, key: str, question: Ask) -> Answer:
-        """The answer stored under `key`. Without one, asks the chat and raises `Suspended`."""
+        """Return the answer stored under `key`. Without one, ask the chat and raise `Suspended`."""
 
     async def defer(self) -> None:
         """Raises `Suspended`, to wait for a post to `TurnRequest.result_url`."""
@@ -196,9 +196,12 @@ class AgentRuntime(ABC):
     seams_api_version: int = SEAMS_API_VERSION
 
     def normalize_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """An Agent's `runtime_config` as it is stored; a ValueError refuses it."""
+        """Return an Agent's `runtime_config` as it should be stored, or raise a ValueError to refuse it."""
         return dict(config)
 
     @abstractmethod
     async def run(self, *, turn: TurnRequest, host: TurnHost) -> str | Reply:
-        """The reply as Markdown, without what was shown before a question. Empty means silence."""
+        """Run the Turn, and return the reply as Markdown, without what was shown before a question.
+
+        Empty means silence.
+        """

@@ -20,7 +20,7 @@ class Account:
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What core vouches for about a call. None of it comes from the model."""
+    """Facts about a tool call that core provides. None of them comes from the model."""
 
     agent_id: str
     deployment_id: str

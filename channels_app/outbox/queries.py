@@ -37,7 +37,7 @@ def conversation_by_id(conversation_id: int) -> QuerySet[Conversation]:
 
 @compiled
 def due_delivery_ids(now: datetime) -> QuerySet[Any, int]:
-    """Without those that must wait, which would fill a sweep's batch ahead of those that can go."""
+    """Select the Deliveries that can be sent now. Blocked ones would fill a sweep's batch."""
     unfinished = Delivery.objects.filter(due_at__isnull=False, deployment=OuterRef("deployment"))
     earlier = unfinished.filter(conversation=OuterRef("conversation"), pk__lt=OuterRef("pk"))
     pausing = unfinished.pausing(OuterRef("conversation__channel"), now)
@@ -56,5 +56,8 @@ def unfinished_delivery_ids(deployment_id: UUID, conversation_id: int) -> QueryS
 
 @compiled
 def messages_awaiting_receipts() -> QuerySet[Message]:
-    """Of every Deployment, so that no planner prefers an index of one's whole history."""
+    """Select the messages of every Deployment that wait for a quote.
+
+    Filtering by one Deployment would make the planner prefer the index of its whole history.
+    """
     return Message.objects.filter(due_at__isnull=False, stage=Stage.QUOTE, leased=False)

@@ -93,7 +93,7 @@ class Host:
         return _checked(reply)
 
     def tick(self) -> None:
-        """Write new progress, or else look whether the Turn has been stopped."""
+        """Write new progress, or else check whether the Turn has been stopped."""
         now, text = time.monotonic(), self.text
         is_new = text.strip() and text != self._shown and now >= self._shown_at + _PROGRESS_SECONDS
         # A chat cannot take a stream back, so a Turn that may yet stay silent shows none.

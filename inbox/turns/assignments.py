@@ -49,7 +49,10 @@ def tell(deployment: Deployment, assignment: Assignment, text: str) -> None:
 
 
 def report(deployment: Deployment, assignment: Assignment, state: ReportState, text: str) -> None:
-    """Every report but `progress` wakes the parent."""
+    """Store an Assignment's report and queue it for the parent.
+
+    Every report but `progress` wakes the parent.
+    """
     assert_team_locked(deployment.agent)
     event = SourceEvent.objects.create(
         kind=SourceEvent.Kind.REPORT,

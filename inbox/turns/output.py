@@ -16,7 +16,7 @@ _FENCE = re.compile(r"^[ \t]*(`{3,}+(?!.*`)|~{3,})", re.MULTILINE)
 
 
 def within_limit(text: str) -> str:
-    """A reply of any runtime, cut and marked if it is too long to post."""
+    """Cut a reply that is too long to post, whatever its runtime, and mark it as cut."""
     if len(text) <= limits.REPLY_CHARS:
         return text
     room_for_the_mark = 2 * len(_TOO_LONG)
@@ -50,7 +50,7 @@ def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str
 
 
 def show_progress(deployment: Deployment, turn: Turn, text: str) -> None:
-    """The log keeps only the latest partial reply."""
+    """Log the reply so far, in place of the previous partial reply."""
     drop_progress(turn)
     turn.write(has_progress=True)
     append(deployment, turn, OutputEvent.Type.PROGRESS, within_limit(text))

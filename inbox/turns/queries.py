@@ -90,7 +90,10 @@ def usage_on_day(agent: Agent, day: date) -> QuerySet[DailyUsage]:
 
 
 def _agents_at_their_limit() -> QuerySet[Any, Any]:
-    """Their backlog cannot start, and would fill a sweep's batch ahead of work that can."""
+    """Select the Agents that run as many Turns as they may.
+
+    Their backlog cannot start, and would fill a sweep's batch ahead of work that can.
+    """
     running = Turn.objects.filter(due_at__isnull=False, leased=True).values("agent").annotate(n=Count("pk"))
     return running.filter(n__gte=F("agent__max_concurrent_turns")).values("agent")
 

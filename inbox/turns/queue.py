@@ -20,7 +20,10 @@ UNSEEN = {"turn": None, "handled_at": None, "failed_at": None, "ignored_at": Non
 def session_key(
     conversation: Conversation, account: User | None, *, scope: str | None, thread: ChannelThread | None
 ) -> str:
-    """Which Session serves a message. `scope` only decides for a thread that has none yet."""
+    """Return the key of the Session that serves a message.
+
+    `scope` only decides for a thread that has none yet.
+    """
     suffix = f"/{account.pk if account else ''}"
     of_channel = f"channel:{conversation.channel_id}{suffix}"
     if conversation.key != conversation.channel.key:
@@ -54,7 +57,10 @@ def session_for(
 
 
 def enqueue(admission: Admission, session: Session, due_at: datetime | None) -> None:
-    """Queue it, even if an earlier Turn has seen it as context. Without `due_at` it wakes nobody."""
+    """Queue an Admission, even if an earlier Turn has seen it as context.
+
+    Without `due_at` it starts no Turn.
+    """
     assert_team_locked()
     for name, value in {**UNSEEN, "session": session, "due_at": due_at}.items():
         setattr(admission, name, value)

@@ -47,7 +47,7 @@ class Usage:
 
 
 def total_cost(*costs: float | None) -> float | None:
-    """The sum of those that are known, rounded so that 0.1 and 0.2 make 0.3."""
+    """Sum the costs that are known, rounded so that 0.1 and 0.2 make 0.3."""
     known = [float(cost) for cost in costs if cost is not None]
     return round(sum(known), 12) if known else None
 
@@ -115,6 +115,6 @@ def _cost_of_month(agent: Agent, until: date) -> float:
 
 
 def as_money(amount: float) -> str:
-    """Two decimals, or two significant digits for the small sums that single calls cost."""
+    """Format a sum with two decimals, or two significant digits for the small sums that single calls cost."""
     decimals = 1 - math.floor(math.log10(amount)) if 0 < amount < 0.1 else 2
     return f"{amount:,.{decimals}f}"

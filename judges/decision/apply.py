@@ -112,7 +112,10 @@ def _enqueue(deployment: Deployment, message: Message, decision: Decision, admis
 
 
 def _digest_due(deployment: Deployment, session: Session, message: Message) -> datetime:
-    """One due Admission takes the rest along, so the oldest's time or the last one's count decides."""
+    """Return when a digest message is due: now if it fills the digest, or else after the digest's wait.
+
+    One due Admission takes the others into its Turn.
+    """
     assert message.conversation is not None
     full = queue.queued(session, message.conversation).count() + 1 >= deployment.digest_size
     return after(0 if full else deployment.digest_seconds)

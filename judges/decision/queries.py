@@ -14,20 +14,23 @@ ORDERED_STAGES = (Stage.QUOTE, Stage.SCREENING)
 WAITING_STAGES = (Stage.OBSERVATION, Stage.QUOTE, Stage.SCREENING, Stage.JUDGING)
 
 
-_IN_LINE = Q(due_at__isnull=False, stage__in=ORDERED_STAGES, error="")
+_BLOCKS_LATER = Q(due_at__isnull=False, stage__in=ORDERED_STAGES, error="")
 
 
 @compiled
 def messages_in_line() -> QuerySet[Message, tuple[int, int | None]]:
-    """Of every Conversation, so that no planner prefers an index of one's whole history."""
-    return Message.objects.filter(_IN_LINE).values_list("pk", "conversation")
+    """Select the undecided messages of every Conversation that block later ones.
+
+    Filtering by one Conversation would make the planner prefer the index of its whole history.
+    """
+    return Message.objects.filter(_BLOCKS_LATER).values_list("pk", "conversation")
 
 
 def _not_held_up() -> Q:
-    """Leaves out the messages that wait behind another, so that a long line cannot fill a sweep."""
+    """Filter out the messages that wait behind another, so that a long queue cannot fill a sweep."""
     # Adding 0 keeps the planner off the index of each Conversation's whole history.
-    lines = Message.objects.filter(_IN_LINE).values(place=F("conversation") + 0)
-    return ~_IN_LINE | Q(pk__in=lines.annotate(head=Min("pk")).values("head"))
+    queues = Message.objects.filter(_BLOCKS_LATER).values(place=F("conversation") + 0)
+    return ~_BLOCKS_LATER | Q(pk__in=queues.annotate(head=Min("pk")).values("head"))
 
 
 @compiled

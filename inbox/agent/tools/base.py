@@ -70,7 +70,9 @@ spec_of: Callable[[type[Builtin]], ToolSpec] = cache(_spec_of)
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Without references, titles or null branches, which cost tokens and which small servers refuse."""
+    """Simplify a schema: drop references, titles and null branches, which cost tokens and which small servers
+    refuse.
+    """
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
     if "anyOf" in schema:

@@ -29,7 +29,10 @@ BUILTINS: tuple[type[Builtin], ...] = (
 
 
 class Catalogue:
-    """The Agent has the built-in tools and those that it names. Its role and contexts narrow them."""
+    """The tools of one Turn.
+
+    The Agent has the built-in ones and those that it names, and its role and contexts narrow them.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -60,7 +63,10 @@ class Catalogue:
 
 
 def _add_unclaimed(tools: dict[str, Tool], listed: Iterable[Tool]) -> None:
-    """A server's names can change at any time, so they cannot be refused at start-up like a plugin's."""
+    """Add an MCP server's tools, skipping those whose name is taken.
+
+    Its names can change at any time, so they cannot be refused at start-up like a plugin's.
+    """
     for tool in listed:
         if tool.name in tools or tool.name in plugins.BUILT_IN_TOOLS:
             logger.warning("The MCP tool %s is left out, as another tool has its name.", tool.name)

@@ -61,7 +61,10 @@ class McpTool(Tool):
 
 
 def _as_text(block: Any) -> str:
-    """One part of a result. What is not text is named, so that the model knows that it exists."""
+    """Turn one part of a result into text.
+
+    What is not text is named, so that the model knows that it exists.
+    """
     match block.type:
         case "text":
             return str(block.text)
@@ -82,7 +85,7 @@ def _content_of(resource: Any) -> str:
 
 
 def _name_for_models(full: str) -> str:
-    """Long names that differ only in their ends stay apart."""
+    """Make a tool name that models accept. A long one ends in a hash, so that similar names stay apart."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", full)
     if len(name) <= _NAME_CHARS:
         return name
@@ -100,7 +103,10 @@ async def list_tools(server: McpServer) -> list[McpTool]:
 
 
 async def cached_tools(server: McpServer, stamp: str) -> list[McpTool]:
-    """A server that cannot be reached offers nothing, and the Turn goes on without it."""
+    """Return the server's tools, from a cache if fresh.
+
+    One that cannot be reached offers none, and the Turn goes on without it.
+    """
     key = (server.pk, stamp)
     expires, tools = _listings.get(key, (0, []))
     if time.monotonic() < expires:
@@ -151,7 +157,9 @@ async def _open_program(server: McpServer, stack: AsyncExitStack) -> Any:
 
 
 async def _open_address(server: McpServer, stack: AsyncExitStack) -> Any:
-    """Streamable HTTP, or the older SSE if the server refuses that, as the MCP specification advises."""
+    """Connect by streamable HTTP, or by the older SSE if the server refuses that, as the MCP specification
+    advises.
+    """
     from mcp import Client
     from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
