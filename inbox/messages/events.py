@@ -26,7 +26,7 @@ from inbox.models import (
     SourceEvent,
     Turn,
 )
-from inbox.privacy import stored_quotes
+from inbox.privacy import stores
 from inbox.turns import queue
 
 
@@ -91,13 +91,11 @@ def recall(deployment: Deployment, key: str) -> Message | None:
     for copy in Message.objects.filter(event=message.event_id) if message.event_id else [message]:
         _withdraw(copy)
     if message.event_id:
-        _take_back([message.event_id])
+        stores.recall([message.event_id])
     return message
 
 
 def _withdraw(message: Message) -> None:
-    if message.reason_code == Reason.QUESTION_ANSWERED:
-        stored_quotes.remove_answer(message)
     changes: dict[str, Any] = {"recalled_at": timezone.now(), "exposure": Exposure.NONE, "stage": ""}
     if message.turn_id is None and message.outcome in (Outcome.PENDING, Outcome.CONTEXT):
         changes |= Message.ending(Outcome.REFUSED, Reason.RECALLED)
@@ -110,17 +108,11 @@ def _recall_reply(receipt: Alias) -> None:
     if receipt.turn is None or receipt.conversation is None:
         return
     asides = [{**aside, "said": ""} for aside in receipt.turn.asides]
-    Turn.objects.filter(pk=receipt.turn.pk).update(text="", asides=asides)
+    Turn.objects.filter(pk=receipt.turn.pk).update(text="", citations=None, asides=asides)
     parts = ChannelPlacement.objects.filter(
         channel=receipt.conversation.channel_id, key__in=receipt.turn.receipts.values("key")
     )
-    _take_back(list(parts.values_list("event", flat=True)))
-
-
-def _take_back(event_ids: Sequence[int]) -> None:
-    for event in SourceEvent.objects.filter(pk__in=event_ids).only("created_at"):
-        stored_quotes.remove_from_pages(event)
-    wipe(event_ids)
+    stores.recall(list(parts.values_list("event", flat=True)))
 
 
 def wipe(event_ids: Sequence[int]) -> None:

@@ -1,7 +1,16 @@
 from inbox.models.admissions import Admission, InboxState
 from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, ReportState, SourceEvent
 from inbox.models.messages import Attachment, Exposure, Message, Stage
-from inbox.models.sessions import Assignment, DailyUsage, OutputEvent, Question, Session, ToolCall, Turn
+from inbox.models.sessions import (
+    Assignment,
+    DailyUsage,
+    OutputEvent,
+    Question,
+    Session,
+    StoredQuote,
+    ToolCall,
+    Turn,
+)
 
 __all__ = [
     "Admission",
@@ -21,6 +30,7 @@ __all__ = [
     "Session",
     "SourceEvent",
     "Stage",
+    "StoredQuote",
     "ToolCall",
     "Turn",
 ]

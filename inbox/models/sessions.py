@@ -14,7 +14,7 @@ from astrabox.seams.agent_runtime import Ask
 from astrabox.work.leases import Leased
 from deployments.models import Agent, Deployment
 from inbox.messages.facts import Terms
-from inbox.models.chats import Channel, Conversation
+from inbox.models.chats import Channel, Conversation, SourceEvent
 from inbox.models.indexes import where_set
 from inbox.models.messages import Message
 
@@ -172,6 +172,20 @@ class ToolCall(models.Model):
         return self.name
 
 
+class StoredQuote(models.Model):
+    """Says that a ToolCall's result copies a SourceEvent, so that a recall or an erasure finds it."""
+
+    # Unenforced, so that deleting a refused message's event need not look here.
+    event = models.ForeignKey(SourceEvent, models.DO_NOTHING, related_name="+", db_constraint=False)
+    tool_call = models.ForeignKey(ToolCall, models.CASCADE, related_name="quotes")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Quote of event {self.event_id}"
+
+
 class Question(models.Model):
     """Something that a Turn waits for a person to answer."""
 
@@ -191,6 +205,10 @@ class Question(models.Model):
     """Whose message started the Turn. Null when no person did."""
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     answer = models.JSONField(null=True)
+    answer_event = models.ForeignKey(
+        SourceEvent, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
+    )
+    """The message that `answer` was read from."""
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     """Set while it is open."""

@@ -4,50 +4,47 @@ Prompts are rendered from SourceEvents, but a `channel_read` page and an answer 
 """
 
 import json
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from inbox.models import Message, Question, SourceEvent, ToolCall
+from inbox.models import Question, SourceEvent, StoredQuote, ToolCall
 
 _REMOVED_ANSWER = "(This answer was removed.)"
 _REMOVED_RESULT = "(This result held a message that was removed.)"
-_CLOCK_SKEW = timedelta(minutes=5)
 
 
-def pages_with(event_id: int) -> QuerySet[ToolCall]:
-    """The `channel_read` calls that returned the event. Quotes in a text are escaped, so none can match."""
-    return ToolCall.objects.filter(name="channel_read", result__contains=f'{{"id": {event_id}, ')
+def index(call: ToolCall, event_ids: Iterable[int]) -> None:
+    """Note which events a result copies. Call it in the transaction that stores the result."""
+    StoredQuote.objects.bulk_create(StoredQuote(event_id=pk, tool_call=call) for pk in event_ids)
 
 
-def remove_from_pages(event: SourceEvent) -> None:
-    def without_it(page: dict[str, Any]) -> dict[str, Any]:
-        return {**page, "messages": [line for line in page["messages"] if line["id"] != event.pk]}
-
-    # No index leads to the pages, so the search starts at the last call that is older than the event.
-    older = ToolCall.objects.filter(started_at__lt=event.created_at - _CLOCK_SKEW).order_by("-id")
-    for call in pages_with(event.pk).filter(pk__gt=older.values_list("pk", flat=True).first() or 0):
-        _rewrite(call, without_it)
+def quoting(events: Collection[int] | QuerySet[SourceEvent]) -> Q:
+    """Choose the ToolCalls that returned any of the events."""
+    return Q(pk__in=StoredQuote.objects.filter(event__in=events).values("tool_call"))
 
 
-def remove_answer(message: Message) -> None:
-    """A chosen option stands: its label is the Agent's own text, and a tool may have run on it."""
-    theirs = Q(deployment=message.deployment_id, answer__participant=message.participant)
-    candidates = Question.objects.filter(theirs, closed_at__gte=message.received_at, answer__has_key="text")
-    for question in candidates.select_related("turn"):
-        if _answering_event(question) == message.event_id:
-            question.answer = {**question.answer, "text": _REMOVED_ANSWER}
-            question.save(update_fields=["answer"])
-            _remove_from_interview(question)
+def pages_with(*event_ids: int) -> QuerySet[ToolCall]:
+    return ToolCall.objects.filter(quoting(event_ids))
 
 
-def _answering_event(question: Question) -> int | None:
-    """A Turn has one aside for each of its questions, in the same order."""
-    position = question.turn.questions.filter(pk__lt=question.pk).count()
-    asides = question.turn.asides
-    return asides[position].get("answer") if position < len(asides) else None
+def remove_lines(calls: QuerySet[ToolCall], event_ids: Collection[int]) -> None:
+    """Take the events out of `channel_read` pages and leave the other lines. Any other result goes whole."""
+
+    def without_them(page: dict[str, Any]) -> dict[str, Any]:
+        return {**page, "messages": [line for line in page["messages"] if line["id"] not in event_ids]}
+
+    _rewrite(calls.filter(name="channel_read"), without_them)
+    calls.exclude(name="channel_read").exclude(result="").update(result=_REMOVED_RESULT)
+
+
+def remove_answers(questions: QuerySet[Question]) -> None:
+    """Take typed answers out of their Questions, and out of the results of `ask_user`."""
+    for question in questions:
+        question.answer = {**question.answer, "text": _REMOVED_ANSWER}
+        question.save(update_fields=["answer"])
+        _remove_from_interview(question)
 
 
 def _remove_from_interview(question: Question) -> None:
@@ -57,13 +54,13 @@ def _remove_from_interview(question: Question) -> None:
         answers[int(number) - 1]["answer"] = _REMOVED_ANSWER
         return answers
 
-    for call in question.turn.tool_calls.filter(name="ask_user", call_id=call_id):
-        _rewrite(call, without_it)
+    _rewrite(ToolCall.objects.filter(turn=question.turn_id, name="ask_user", call_id=call_id), without_it)
 
 
-def _rewrite(call: ToolCall, edit: Callable[[Any], Any]) -> None:
-    try:
-        call.result = json.dumps(edit(json.loads(call.result)), ensure_ascii=False)
-    except json.JSONDecodeError:  # A long result is stored cut.
-        call.result = _REMOVED_RESULT
-    call.save(update_fields=["result"])
+def _rewrite(calls: QuerySet[ToolCall], edit: Callable[[Any], Any]) -> None:
+    for call in calls.exclude(result=""):
+        try:
+            call.result = json.dumps(edit(json.loads(call.result)), ensure_ascii=False)
+        except json.JSONDecodeError:  # A long result is stored cut.
+            call.result = _REMOVED_RESULT
+        call.save(update_fields=["result"])

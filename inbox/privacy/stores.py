@@ -1,72 +1,117 @@
-"""Removing text from the rows that hold it. The rows stay, so nothing is mistaken for new.
+"""The register of stores: the tables that hold people's text, and how each gives it up.
 
-Each `Store` knows which of its rows still hold text, so wiping can be stopped and run again.
+Each app declares its own in `stores.py`. A recall, `erase` and `prune` then go through all of them.
 """
 
-import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
-from astrabox.common import values
 from astrabox.db.locks import serialised
-from astrabox.seams.agent_runtime import Ask
-from astrabox.seams.channel import ChannelSender
+from astrabox.operations import contributions
 from astrabox.work.runner import stopping
 from deployments.models import Agent
-from inbox.messages import events
-from inbox.messages.facts import Facts, Terms
-from inbox.messages.reasons import Reason
-from inbox.models import (
-    Assignment,
-    Channel,
-    Message,
-    OutputEvent,
-    Question,
-    Session,
-    SourceEvent,
-    ToolCall,
-    Turn,
-)
+from inbox.privacy.person import Person
 
 Rows = QuerySet[Any]
+EventIds = Sequence[int]
 
 _BATCH = 200
-_WIPED_STEPS = [["removed", "Its text, and what was noted about it, have been removed."]]
 
 
 @dataclass(frozen=True)
+class Kept:
+    """Says that a store's text outlasts a recall, or pruning, and why."""
+
+    because: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Store:
-    """One kind of row that holds text."""
+    """One table that holds people's text, or something written from it."""
 
     name: str
-    holding_text: Callable[[], Rows]
+    """The key under which `erase` and `prune` count its rows."""
+    model: type[Model]
+    columns: tuple[str, ...]
     agents: tuple[str, ...]
-    """The paths from a row to the Agents whose Teams may be writing it."""
-    clear: Callable[[Rows], object]
+    """The paths from a row to the Agents whose Teams may be writing it. Their locks are taken."""
 
-    def wipe(self, chosen: Q, *, dry_run: bool = False) -> int:
-        """Wipe the `chosen` rows in short transactions, and count them."""
-        rows = self.holding_text().filter(chosen).order_by("pk")
+    recall: Callable[[EventIds], Q] | Kept
+    """Chooses the rows that copy these SourceEvents. It runs before an acknowledgement, so use an index."""
+    erase: Callable[[Person], Q]
+    """Chooses the rows that hold the person's words, or were written from them."""
+    prune: Callable[[datetime], Q] | Kept
+    """Chooses the rows whose work ended before this time."""
+
+    clear: Callable[[Rows], object] | None = None
+    """Removes the text. Without it, the columns are set to their defaults."""
+    cleared: Q | None = None
+    """Matches the rows that need no clearing, so that a wipe can be stopped and run again.
+
+    Without it, those whose columns are at their defaults.
+    """
+    cut: Callable[[Rows, EventIds], object] | None = None
+    """Stands in for `clear` in a recall, where only a part of the row has to go."""
+    deletes: tuple[type[Model], ...] = ()
+    """Other tables whose rows `clear` deletes."""
+    in_work: Callable[[Person], Q] | None = None
+    """Chooses the rows that `erase` has to leave for now. The operator is told to run it again."""
+
+    def take_back(self, event_ids: EventIds) -> None:
+        """Remove the text of recalled events. The caller holds the Team's lock."""
+        if isinstance(self.recall, Kept):
+            return
+        if ids := list(_ids(self._holding_text().filter(self.recall(event_ids)))):
+            if self.cut:
+                self.cut(self._rows(ids), event_ids)
+            else:
+                self._clear(ids)
+
+    def wipe(self, chosen: Q, *, dry_run: bool) -> int:
+        """Clear the `chosen` rows in short transactions, and count them."""
+        rows = self._holding_text().filter(chosen).order_by("pk")
         if dry_run:
             return rows.count()
-        wiped = last = 0
-        while not stopping.is_set() and (ids := list(_ids(rows.filter(pk__gt=last))[:_BATCH])):
+        wiped, rest = 0, rows
+        while not stopping.is_set() and (ids := list(_ids(rest)[:_BATCH])):
             with self._locked(ids):
                 # Asked again, since an operator may have retried one of them meanwhile.
                 still = list(_ids(rows.filter(pk__in=ids)))
-                self.clear(rows.model.objects.filter(pk__in=still))
-            wiped, last = wiped + len(still), ids[-1]
+                self._clear(still)
+            wiped, rest = wiped + len(still), rows.filter(pk__gt=ids[-1])
         return wiped
 
+    def _rows(self, ids: Sequence[Any]) -> Rows:
+        return self.model._default_manager.filter(pk__in=ids)
+
+    def _defaults(self) -> dict[str, Any]:
+        return {
+            field.name: field.get_default() for field in self.model._meta.fields if field.name in self.columns
+        }
+
+    def _holding_text(self) -> Rows:
+        at_defaults = (
+            Q((f"{name}__isnull", True) if value is None else (name, value))
+            for name, value in self._defaults().items()
+        )
+        return self.model._default_manager.exclude(self.cleared or Q(*at_defaults))
+
+    def _clear(self, ids: Sequence[Any]) -> None:
+        if self.clear:
+            self.clear(self._rows(ids))
+        else:
+            self._rows(ids).update(**self._defaults())
+
     @contextmanager
-    def _locked(self, ids: Sequence[int]) -> Iterator[None]:
-        batch = self.holding_text().model.objects.filter(pk__in=ids)
-        owners = {pk for path in self.agents for pk in batch.values_list(path, flat=True) if pk}
+    def _locked(self, ids: Sequence[Any]) -> Iterator[None]:
+        owners = {pk for path in self.agents for pk in self._rows(ids).values_list(path, flat=True) if pk}
         teams = {agent.team_key for agent in Agent.objects.filter(pk__in=owners).only("team")}
         with ExitStack() as locks:
             # In one order, so that two wipers cannot each hold what the other waits for.
@@ -78,108 +123,50 @@ class Store:
             yield
 
 
-Plan = Iterable[tuple[Store, Q]]
-
-
-def carry_out(plan: Plan, *, dry_run: bool) -> dict[str, int]:
-    return {store.name: store.wipe(chosen, dry_run=dry_run) for store, chosen in plan}
-
-
-def _ids(rows: Rows) -> QuerySet[Any, int]:
+def _ids(rows: Rows) -> QuerySet[Any, Any]:
     return rows.values_list("pk", flat=True)
 
 
-def _clear_events(rows: Rows) -> None:
-    events.wipe(list(_ids(rows)))
-    rows.update(sender_name="")
+_registered: list[Store] = []
 
 
-def _clear_messages(rows: Rows) -> None:
-    """What tells a redelivery from a new message stays: the key, the sender's ID and the chat."""
-    messages = list(rows)
-    for message in messages:
-        if message.facts_data:
-            message.facts_data = values.dump(_nameless(message.facts))
-        message.reason = Reason(message.reason_code).sentence()
-        if message.judge_usage:  # A server's error may quote what it was sent.
-            message.judge_usage.pop("fallbacks", None)
-    Message.objects.bulk_update(messages, ["facts_data", "reason", "judge_usage"])
-    rows.update(steps=_WIPED_STEPS, findings=None, terms_data=None, error="")
+def register(store: Store) -> None:
+    _registered.append(store)
 
 
-def _nameless(facts: Facts) -> Facts:
-    room = facts.room
-    if room and room.kind == "dm":  # It is titled with the sender's name.
-        room = dataclasses.replace(room, title=None)
-    return dataclasses.replace(facts, room=room, sender=ChannelSender(is_bot=facts.sender.is_bot))
+def registered() -> list[Store]:
+    """Every app's stores. They are imported on first use."""
+    contributions.load("stores")
+    return _registered
 
 
-def _bare_terms(row: Turn | Assignment) -> Any:
-    """What a chat policy attached may quote the message. The role stays, for the Session's next Turn."""
-    terms = values.load(Terms, row.terms_data)
-    return values.dump(dataclasses.replace(terms, steer="", tool_context={}, attach=()))
+def recall(event_ids: EventIds) -> None:
+    """Remove the events' text from every store. The caller holds the Team's lock."""
+    for store in registered():
+        store.take_back(event_ids)
 
 
-def _clear_turns(rows: Rows) -> None:
-    turns = list(rows)
-    for turn in turns:
-        turn.inputs = {**turn.inputs, "wiped": True}
-        turn.terms_data = _bare_terms(turn)
-    Turn.objects.bulk_update(turns, ["inputs", "terms_data"])
-    rows.update(text="", asides=[], contexts={}, saved=None, error="", fallbacks=None)
+def erase(person: Person, *, dry_run: bool) -> dict[str, int]:
+    """Remove a person's text from every store, and count the rows by the store's name."""
+    wiped = Counter[str]()
+    for store in registered():
+        wiped[store.name] += store.wipe(store.erase(person), dry_run=dry_run)
+    return dict(wiped)
 
 
-def _clear_questions(rows: Rows) -> None:
-    """Who answered stays, as an erasure finds the Turn by that."""
-    for question in rows:
-        question.ask_data = values.dump(Ask(""))
-        question.answer = question.answer and {"participant": question.answer["participant"]}
-        question.save(update_fields=["ask_data", "answer"])
+def count_in_work(person: Person) -> int:
+    """Count the rows that `erase` has to leave until their work has ended."""
+    return sum(
+        store.model._default_manager.filter(store.in_work(person)).count()
+        for store in registered()
+        if store.in_work
+    )
 
 
-def _clear_assignments(rows: Rows) -> None:
-    for assignment in rows:
-        assignment.title, assignment.terms_data = "", _bare_terms(assignment)
-        assignment.save(update_fields=["title", "terms_data"])
-
-
-EVENTS = Store(
-    "events",
-    lambda: SourceEvent.objects.exclude(wiped_at__isnull=False, sender_name=""),
-    ("agent", "admissions__agent", "messages__deployment__agent"),
-    _clear_events,
-)
-MESSAGES = Store(
-    "messages", lambda: Message.objects.exclude(steps=_WIPED_STEPS), ("deployment__agent",), _clear_messages
-)
-TURNS = Store("turns", lambda: Turn.objects.exclude(inputs__has_key="wiped"), ("agent",), _clear_turns)
-OUTPUT = Store(
-    "output_entries",
-    lambda: OutputEvent.objects.exclude(text="", data__isnull=True),
-    ("turn__agent",),
-    lambda rows: rows.update(text="", data=None),
-)
-TOOL_CALLS = Store(
-    "tool_calls",
-    lambda: ToolCall.objects.exclude(result="", arguments={}),
-    ("turn__agent",),
-    lambda rows: rows.update(result="", arguments={}),
-)
-QUESTIONS = Store(
-    "questions", lambda: Question.objects.exclude(ask_data__title=""), ("turn__agent",), _clear_questions
-)
-ASSIGNMENTS = Store(
-    "assignments", lambda: Assignment.objects.exclude(title=""), ("agent",), _clear_assignments
-)
-SESSIONS = Store(
-    "sessions",
-    lambda: Session.objects.exclude(attached={}),
-    ("deployment__agent",),
-    lambda rows: rows.update(attached={}),
-)
-CHAT_TITLES = Store(
-    "chat_titles",
-    lambda: Channel.objects.exclude(title=""),
-    ("conversations__deployment__agent",),
-    lambda rows: rows.update(title=""),
-)
+def prune(cutoff: datetime, *, dry_run: bool) -> dict[str, int]:
+    """Remove older text from every store, and count the rows by the store's name."""
+    wiped = Counter[str]()
+    for store in registered():
+        if not isinstance(store.prune, Kept):
+            wiped[store.name] += store.wipe(store.prune(cutoff), dry_run=dry_run)
+    return dict(wiped)

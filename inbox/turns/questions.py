@@ -125,6 +125,7 @@ def answer(deployment: Deployment, question: Question, given: Answer, event: Sou
     """Record the answer and let the Turn go on, with a new reply and a new round of attempts."""
     turn = question.turn
     close(deployment, turn, Question.State.ANSWERED, given)
+    Question.objects.filter(pk=question.pk).update(answer_event=event)
     if event and not event.text:
         SourceEvent.objects.filter(pk=event.pk).update(text=", ".join(given.selected))
     asides = [*turn.asides[:-1], {**turn.asides[-1], "answer": event.pk if event else None}]

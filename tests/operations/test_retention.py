@@ -5,7 +5,7 @@ import pytest
 from django.apps import apps
 from django.core.management import CommandError
 
-from astrabox.seams.channel import ChannelRoom
+from astrabox.seams.channel import ChannelRoom, ChannelSenderChat
 from channels_app.models import Delivery
 from channels_app.operations.retention import prune_by_setting
 from deployments.actions import save_feature_context, save_role
@@ -15,6 +15,8 @@ from inbox.privacy import stores
 from judges.actions import answer_now
 from tests.channels_app.scripted import DIRECT, Platform, Scripted
 from tests.fakes.model import Say, call, verdict
+
+pytestmark = pytest.mark.store
 
 DAY = 24 * 3600
 ASK = call("ask_user", questions=[{"title": "Which one?", "choices": ["this", "that"]}])
@@ -272,4 +274,49 @@ def test_erasing_reaches_a_reply_that_the_agent_read_later(command, bot, model):
     bot.send("what did I miss?", room="ops", mention=True, sender="bob")
     assert "ToolCall" in holders("zebra")
     command("erase", "ann")
+    assert holders("zebra") == set()
+
+
+def test_the_reports_keep_their_keys(command, bot):
+    bot.send("hello")
+    pruned = {"events", "messages", "sessions", "turns", "output_entries", "tool_calls", "questions"}
+    pruned |= {"assignments", "deliveries"}
+    assert command("prune", "--days", 30)["wiped"].keys() >= pruned
+    assert command("erase", "ann")["wiped"].keys() >= pruned | {"chat_titles"}
+
+
+def test_pruning_takes_an_old_message_out_of_a_recent_page(command, bot, model, worker):
+    bot.send("a zebra", room="ops")
+    worker.later(20 * DAY)
+    bot.send("a giraffe", room="ops")
+    model.script.extend([call("channel_read"), "Nothing much."])
+    bot.send("what did I miss?", room="ops", mention=True, sender="bob")
+    worker.later(11 * DAY)
+    assert "ToolCall" in holders("zebra")
+    command("prune", "--days", 30)
+    assert holders("zebra") == set()
+    assert "ToolCall" in holders("giraffe")
+
+
+@removing
+def test_a_platforms_error_that_quotes_a_reply_goes_with_it(command, api, worker, model, install, arguments):
+    platform = Platform(install(Scripted()), api, worker)
+    platform.send("hi", attention=DIRECT, participant="ann")
+    attempt = {"at": "2026-01-01T00:00:00+00:00", "result": "retrying", "error": "Cannot post 'zebra'."}
+    assert Delivery.objects.update(history=[attempt], error=attempt["error"]) == 1
+    worker.later(31 * DAY)
+    command(*arguments)
+    assert holders("zebra") == set()
+    assert Delivery.objects.get().history == [{**attempt, "error": ""}]
+
+
+@removing
+def test_the_name_of_a_chat_that_somebody_posted_as_is_removed(
+    command, api, worker, model, install, arguments
+):
+    platform = Platform(install(Scripted()), api, worker)
+    platform.send("hi", participant="ann", sender_chat=ChannelSenderChat(7, "Ann zebra", "zebra"))
+    assert holders("zebra") == {"Message"}
+    worker.later(31 * DAY)
+    command(*arguments)
     assert holders("zebra") == set()

@@ -58,6 +58,7 @@ class ChannelRead(Builtin):
         """Drop the lines that were recalled or erased during the search, and let the rest join the Turn."""
         found = SourceEvent.objects.filter(pk__in=[line["id"] for line in result["messages"]], wiped_at=None)
         kept = set(found.values_list("pk", flat=True))
+        stored_quotes.index(call, kept)
         if not scope.turn.session.is_assignment:
             _consume(scope, kept)
         return {**result, "messages": [line for line in result["messages"] if line["id"] in kept]}
@@ -107,7 +108,7 @@ def _aware(moment: datetime | None) -> datetime | None:
 
 
 def _line(event: SourceEvent, scope: Scope) -> dict[str, Any]:
-    """Recall finds a stored line by its leading `id`, and erasure by its `sender`."""
+    """Show an event as one line of a page. A recall finds the line by its `id`."""
     text = f"{event.text}\n[Transcript] {event.transcript}".strip() if event.transcript else event.text
     return {
         "id": event.pk,

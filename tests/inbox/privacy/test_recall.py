@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from channels_app.models import Delivery
 from inbox.models import Question, ToolCall, Turn
 from tests.fakes.model import Say, call
 from tests.inbox.support import Refund, press
+from tests.judges.support import VOICE
+
+pytestmark = pytest.mark.store
 
 TWO_QUESTIONS = call("ask_user", questions=[{"title": "First?"}, {"title": "Second?"}])
 
@@ -120,3 +124,21 @@ def test_looking_results_up_again_runs_no_tool_twice(make_bot, model, install, r
     press(bot, 1)
 
     assert (len(lookup.calls), len(refund.calls)) == (before, 1)
+
+
+@pytest.mark.parametrize("sent", [True, False], ids=["sent", "waiting"])
+def test_a_recalled_recording_takes_its_transcript_out_of_the_outbox(
+    bot, model, settings, receiver, worker, sent
+):
+    settings.TRANSCRIBE_MODEL_NAME = "whisper"
+    if not sent:
+        receiver.fail(503)
+    bot.send(attachments=VOICE, message_id="oops")
+    assert "spoken words" in Delivery.objects.get(kind="transcript").text
+
+    bot.send(recall="oops")
+    worker.later(60)
+
+    transcript = Delivery.objects.get(kind="transcript")
+    assert (transcript.text, transcript.state) == ("", "delivered" if sent else "failed")
+    assert Delivery.objects.get(kind="reply").state == "delivered"

@@ -1,0 +1,147 @@
+"""The inbox's tables that hold people's text, and what a recall, `erase` and `prune` do to each."""
+
+from django.db.models import Q
+
+from inbox.messages import events
+from inbox.models import (
+    Assignment,
+    Attachment,
+    Channel,
+    Message,
+    OutputEvent,
+    Question,
+    Session,
+    SourceEvent,
+    ToolCall,
+    Turn,
+)
+from inbox.privacy import age, clearing, stored_quotes
+from inbox.privacy.person import Person
+from inbox.privacy.stores import Kept, Store, register
+
+
+def _reading(person: Person) -> Q:
+    """Choose the Turns that read the person's messages from a chat's log, whoever they answered."""
+    return Q(pk__in=ToolCall.objects.filter(stored_quotes.quoting(person.events)).values("turn"))
+
+
+register(
+    Store(
+        name="events",
+        model=SourceEvent,
+        columns=("text", "transcript", "sender_name"),
+        deletes=(Attachment,),
+        agents=("agent", "admissions__agent", "messages__deployment__agent"),
+        recall=lambda event_ids: Q(pk__in=event_ids),
+        erase=lambda person: Q(pk__in=person.events),
+        prune=age.old_events,
+        clear=clearing.clear_events,
+        cleared=Q(wiped_at__isnull=False, sender_name=""),
+        cut=lambda _, event_ids: events.wipe(event_ids),
+    )
+)
+register(
+    Store(
+        name="messages",
+        model=Message,
+        columns=("facts_data", "findings", "terms_data", "judge_usage", "reason", "steps", "error"),
+        agents=("deployment__agent",),
+        recall=Kept("Operators need to see what was decided, though a judge's reason may echo the text."),
+        erase=lambda person: Q(participant=person.participant, due_at=None),
+        prune=age.old_messages,
+        clear=clearing.clear_messages,
+        cleared=Q(steps=clearing.WIPED_STEPS),
+    )
+)
+register(
+    Store(
+        name="chat_titles",
+        model=Channel,
+        columns=("title",),
+        agents=("conversations__deployment__agent",),
+        recall=Kept("A title is no part of a message."),
+        erase=lambda person: Q(pk__in=person.messages.values("channel"), kind=Channel.Kind.DM),
+        prune=Kept("The chat is still listed by it."),
+    )
+)
+register(
+    Store(
+        name="sessions",
+        model=Session,
+        columns=("attached",),
+        agents=("deployment__agent",),
+        recall=Kept("The next Turn drops a feature context whose message was recalled."),
+        erase=lambda person: (
+            Q(pk__in=person.ended_turns.values("session")) | Q(assignment__in=person.ended_assignments)
+        ),
+        prune=age.old_sessions,
+    )
+)
+register(
+    Store(
+        name="turns",
+        model=Turn,
+        columns=("text", "citations", "asides", "contexts", "terms_data", "saved", "fallbacks", "error"),
+        agents=("agent",),
+        recall=Kept("A reply outlasts its question. `events.recall` removes one that is itself recalled."),
+        erase=lambda person: Q(pk__in=person.ended_turns),
+        in_work=lambda person: Q(Q(pk__in=person.turns) | _reading(person), due_at__isnull=False),
+        prune=age.old_turns,
+        clear=clearing.clear_turns,
+        cleared=Q(inputs__has_key="wiped"),
+    )
+)
+register(
+    Store(
+        name="output_entries",
+        model=OutputEvent,
+        columns=("text", "data"),
+        agents=("turn__agent",),
+        recall=Kept("It records what the Agent wrote, and reaches no prompt."),
+        erase=lambda person: Q(turn__in=person.ended_turns),
+        prune=age.of_old_turns,
+    )
+)
+register(
+    Store(
+        name="tool_calls",
+        model=ToolCall,
+        columns=("arguments", "result"),
+        agents=("turn__agent",),
+        recall=stored_quotes.quoting,
+        erase=lambda person: (
+            Q(turn__in=person.ended_turns) | Q(stored_quotes.quoting(person.events), turn__due_at=None)
+        ),
+        prune=age.of_old_turns,
+        cut=stored_quotes.remove_lines,
+    )
+)
+register(
+    Store(
+        name="questions",
+        model=Question,
+        columns=("ask_data", "answer"),
+        agents=("turn__agent",),
+        # A chosen option stands: its label is the Agent's own text, and a tool may have run on it.
+        recall=lambda event_ids: Q(answer_event__in=event_ids, answer__has_key="text"),
+        erase=lambda person: Q(turn__in=person.ended_turns),
+        prune=age.of_old_turns,
+        clear=clearing.clear_questions,
+        cleared=Q(ask_data__title=""),
+        cut=lambda rows, _: stored_quotes.remove_answers(rows),
+    )
+)
+register(
+    Store(
+        name="assignments",
+        model=Assignment,
+        columns=("title", "terms_data"),
+        agents=("agent",),
+        recall=Kept("Work that has begun goes on, and its title is the Agent's own text."),
+        erase=lambda person: Q(pk__in=person.ended_assignments),
+        in_work=lambda person: Q(pk__in=person.busy_assignments),
+        prune=lambda cutoff: Q(~Q(state=Assignment.State.RUNNING), created_at__lt=cutoff),
+        clear=clearing.clear_assignments,
+        cleared=Q(title=""),
+    )
+)
