@@ -32,7 +32,7 @@ class Environment:
         """Start this environment's `astrabox serve` on an empty store. A failure prints its log."""
         folder = tempfile.mkdtemp(dir=self.folder)
         program = [self.python.with_name("astrabox")]
-        env = {"PYTHONPATH": "", **(env or {})}
+        env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
         with Install(folder, env, cluster=cluster, fresh=True, program=program) as install:
             install.start()
             try:
