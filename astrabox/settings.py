@@ -87,9 +87,25 @@ TRANSCRIBE_MODEL_NAME = setting("TRANSCRIBE_MODEL_NAME", "")
 TRANSCRIBE_BASE_URL = setting("TRANSCRIBE_BASE_URL", "")
 TRANSCRIBE_API_KEY = setting("TRANSCRIBE_API_KEY", "")
 TRANSCRIBE_LOCAL_MODEL = setting("TRANSCRIBE_LOCAL_MODEL", "")
+EMBEDDING_BASE_URL = setting("EMBEDDING_BASE_URL", "")
+EMBEDDING_MODEL_NAME = setting(
+    "EMBEDDING_MODEL_NAME", "" if EMBEDDING_BASE_URL else "Xenova/all-MiniLM-L6-v2"
+)
+EMBEDDING_API_KEY = setting("EMBEDDING_API_KEY", "")
+if not EMBEDDING_MODEL_NAME:
+    raise ImproperlyConfigured(
+        "Set ASTRABOX_EMBEDDING_MODEL_NAME to a model that the embedding endpoint serves."
+    )
 CHANNEL_ACCOUNT_RESOLVER = setting("CHANNEL_ACCOUNT_RESOLVER", "links")
 
-for _secret in (SECRET_KEY, MODEL_API_KEY, TITLE_MODEL_API_KEY, TRANSCRIBE_API_KEY, *ENCRYPTION_KEYS):
+for _secret in (
+    SECRET_KEY,
+    MODEL_API_KEY,
+    TITLE_MODEL_API_KEY,
+    TRANSCRIBE_API_KEY,
+    EMBEDDING_API_KEY,
+    *ENCRYPTION_KEYS,
+):
     remember_secret(_secret)
 for _url in (DATABASE_URL, REDIS_URL):
     remember_secret(unquote(urlsplit(_url).password or ""))
@@ -118,6 +134,8 @@ QUESTION_SECONDS = _seconds("QUESTION", 3600)
 DEFERRED_TURN_SECONDS = _seconds("DEFERRED_TURN", 3600)
 DELIVERY_TIMEOUT_SECONDS = _seconds("DELIVERY_TIMEOUT", 30)
 DELIVERY_RETRY_SECONDS = _seconds("DELIVERY_RETRY", 24 * 3600)
+EMBEDDING_TIMEOUT_SECONDS = _seconds("EMBEDDING_TIMEOUT", 4)
+CRAWL_PAUSE_SECONDS = _seconds("CRAWL_PAUSE", 0.1)
 WORKER_TURNS = setting("WORKER_TURNS", 256, PositiveInt)
 
 RETENTION_DAYS = setting("RETENTION_DAYS", 0, Annotated[int, Field(ge=0, le=36_500)])
@@ -287,7 +305,11 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
-    "ENUM_NAME_OVERRIDES": {"InboxStateEnum": "inbox.models.InboxState.values"},
+    "ENUM_NAME_OVERRIDES": {
+        "KnowledgeStateEnum": "deployments.models.KnowledgeBase.State",
+        "DocumentStateEnum": "deployments.models.Document.State",
+        "InboxStateEnum": "inbox.models.InboxState.values",
+    },
 }
 
 LOGGING = {

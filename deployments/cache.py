@@ -46,10 +46,10 @@ class Configuration:
     def role(self, name: str) -> Role:
         """Return the role with this name.
 
-        A deleted role gives its chats no tools, rather than all of them.
+        A deleted role gives its chats no tools or knowledge bases, rather than all of them.
         """
         return self._roles.get(name) or (
-            Role(name=name) if name == DEFAULT_ROLE else Role(name=name, tools=[])
+            Role(name=name) if name == DEFAULT_ROLE else Role(name=name, tools=[], knowledge=[])
         )
 
     @cached_property

@@ -17,6 +17,8 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ |= {
     "ASTRABOX_HOME": _home,
     "ASTRABOX_ENV_FILE": os.devnull,
+    "ASTRABOX_EMBEDDING_MODEL_NAME": "none",
+    "ASTRABOX_CRAWL_PAUSE_SECONDS": "0.0001",
     "ASTRABOX_DATABASE_URL": os.environ.get("ASTRABOX_TEST_DATABASE_URL", ""),
     "ASTRABOX_REDIS_URL": os.environ.get("ASTRABOX_TEST_REDIS_URL", ""),
 }

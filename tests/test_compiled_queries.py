@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from astrabox.db.statements import compiled
 from channels_app.models import Delivery
+from deployments.models import KnowledgeBase
 from inbox.models import Admission, Alias, Message, Stage, Turn
 from tests.fakes.model import call
 
@@ -28,6 +29,7 @@ CASES = {
     "due_row_with_fence": lambda s: (Turn, s.asking.pk, s.asking.fence, s.later),
     # deployments
     "configuration_stamp": lambda s: (),
+    "due_base_ids": lambda s: (KnowledgeBase.objects.create(name="due", due_at=s.now).due_at,),
     # inbox.messages
     "alias_by_key": lambda s: (s.deployment, s.alias.key),
     "message_with_conversation": lambda s: (s.deployment, s.answered.dedup_key),

@@ -22,6 +22,7 @@ Send = Callable[[Message], Awaitable[None]]
 
 _THREADS = 16
 _TRIGGER = re.compile(r"/api/v1/deployments/[0-9a-f-]{36}/trigger")
+_TAKES_UPLOADS = re.compile(r"/admin/.*|/api/v1/knowledge-bases/[0-9]+/documents")
 
 
 class _TooLarge(Exception):
@@ -78,8 +79,7 @@ class HttpApplication:
         self._others = _Lane(WSGIHandler, "web", _THREADS)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        # Only the console takes uploads.
-        limit = limits.BODY_BYTES + (limits.FILE_BYTES if scope["path"].startswith("/admin/") else 0)
+        limit = limits.BODY_BYTES + (limits.FILE_BYTES if _TAKES_UPLOADS.fullmatch(scope["path"]) else 0)
         try:
             body = await _read_body(receive, limit)
         except _Disconnected:

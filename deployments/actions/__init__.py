@@ -15,6 +15,13 @@ from deployments.actions.agents import (
     save_team,
 )
 from deployments.actions.deployments import rotate_secret, save_deployment
+from deployments.actions.knowledge import (
+    delete_document,
+    delete_knowledge_base,
+    save_knowledge_base,
+    sync_knowledge_base,
+    upload_documents,
+)
 from deployments.actions.records import audit, delete_configured
 from deployments.actions.roles import delete_feature_context, delete_role, save_feature_context, save_role
 from deployments.actions.users import create_token, delete_user, revoke_token, save_user
@@ -26,7 +33,9 @@ __all__ = [
     "checked_model_endpoint",
     "create_token",
     "delete_configured",
+    "delete_document",
     "delete_feature_context",
+    "delete_knowledge_base",
     "delete_model_endpoint",
     "delete_role",
     "delete_user",
@@ -36,9 +45,12 @@ __all__ = [
     "save_agent",
     "save_deployment",
     "save_feature_context",
+    "save_knowledge_base",
     "save_mcp_server",
     "save_model_endpoint",
     "save_role",
     "save_team",
     "save_user",
+    "sync_knowledge_base",
+    "upload_documents",
 ]

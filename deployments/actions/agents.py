@@ -8,6 +8,7 @@ from django.db import transaction
 from astrabox import plugins
 from astrabox.common.utils.errors import APIError
 from astrabox.db.locks import serialised
+from deployments.actions.knowledge import checked_base_ids
 from deployments.actions.records import Draft, check_url, delete_configured, refuse
 from deployments.cache import Configuration
 from deployments.model_choice import default_model
@@ -29,6 +30,8 @@ def save_agent(agent: Agent | None, changes: Mapping[str, Any], *, actor: User |
         draft.row.follows_default_model = False
         draft.row.runtime_config = changes.get("runtime_config", {})
     draft.check_fields()
+    if draft.touches("knowledge"):
+        draft.row.knowledge = checked_base_ids(draft.row.knowledge)
     if draft.touches("runtime", "runtime_config"):
         draft.row.runtime_config = _runtime_config(draft.row)
     return draft.commit(actor)

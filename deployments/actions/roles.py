@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib.auth.models import User
 
 from astrabox.common.utils.errors import APIError
+from deployments.actions.knowledge import checked_base_ids
 from deployments.actions.records import Draft, delete_configured, refuse
 from deployments.models import DEFAULT_ROLE, Deployment, FeatureContext, Role
 
@@ -13,6 +14,8 @@ def save_role(role: Role | None, changes: Mapping[str, Any], *, actor: User | No
     draft.check_fields()
     if role and "name" in draft.changed:
         _require_role_unused(role)
+    if draft.touches("knowledge") and draft.row.knowledge is not None:
+        draft.row.knowledge = checked_base_ids(draft.row.knowledge)
     known = set(FeatureContext.objects.values_list("name", flat=True))
     if draft.touches("contexts") and (unknown := sorted(set(draft.row.contexts) - known)):
         raise refuse("contexts", f"There is no feature context named {', '.join(unknown)}.")

@@ -10,7 +10,7 @@ from astrabox.api.requests import StrictSerializer
 from astrabox.common import limits
 from deployments import bindings
 from deployments.access import POLICY_ALIASES
-from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint, Policy
+from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint, Policy, Role
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string"}]})
@@ -83,6 +83,7 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
     runtime_config = serializers.DictField(required=False)
     model = _model_id()
     tools = NameList(required=False)
+    knowledge = serializers.ListField(child=serializers.IntegerField(), required=False)
     owner = UserField(required=False, allow_null=True)
 
     class Meta:
@@ -93,6 +94,8 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
             "instructions",
             "notes",
             "knows_manual",
+            "knowledge",
+            "min_confidence",
             "runtime",
             "runtime_config",
             "secret",
@@ -106,6 +109,28 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
             "monthly_budget",
             "created_at",
         ]
+
+
+class SearchSerializer(StrictSerializer):
+    question = serializers.CharField()
+    history = serializers.ListField(child=serializers.CharField(allow_blank=True), default=list)
+    role = serializers.SlugRelatedField("name", queryset=Role.objects.all(), default=None, allow_null=True)
+
+
+class HitSerializer(serializers.Serializer[Any]):
+    document = serializers.CharField()
+    title = serializers.CharField()
+    url = serializers.CharField()
+    headings = serializers.ListField(child=serializers.CharField())
+    text = serializers.CharField()
+    score = serializers.FloatField()
+
+
+class FoundSerializer(serializers.Serializer[Any]):
+    answerable = serializers.BooleanField()
+    confidence = serializers.FloatField()
+    by_meaning = serializers.BooleanField()
+    results = HitSerializer(source="hits", many=True)
 
 
 class DeploymentSerializer(SecretBearer, serializers.ModelSerializer[Deployment]):

@@ -12,9 +12,11 @@ from rest_framework.views import APIView
 
 from astrabox import plugins
 from astrabox.api.pagination import invalid_cursor, page_size
+from astrabox.api.requests import validated
 from astrabox.api.routing import UUID_PATTERN, Resource
 from deployments import actions
 from deployments.api import serializers
+from deployments.knowledge.search import search
 from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint
 
 
@@ -57,6 +59,13 @@ class Agents(ConfiguredResource):
 
     def shows_secret(self, instance: Agent) -> bool:
         return instance.runtime == "http"
+
+    @extend_schema(request=serializers.SearchSerializer, responses=serializers.FoundSerializer)
+    @action(["POST"], detail=True, permission="deployments.view_knowledgebase")
+    def search(self, request: Request, pk: str) -> Response:
+        """The best passages of the Agent's knowledge, and whether they answer the question."""
+        found = search(self.get_object(), **validated(serializers.SearchSerializer, request.data))
+        return Response(serializers.FoundSerializer(found).data)
 
 
 class Models(ConfiguredResource):

@@ -2,6 +2,7 @@ from deployments.models.agents import Agent, McpServer, ModelEndpoint, Team
 from deployments.models.audit import AuditEntry
 from deployments.models.base import Configured, Installation
 from deployments.models.deployments import AccessMode, AccountLink, Deployment, ExecutionMode, Policy
+from deployments.models.knowledge import Document, KnowledgeBase, Passage
 from deployments.models.logins import LoginAttempt
 from deployments.models.roles import DEFAULT_ROLE, FeatureContext, Role
 
@@ -13,12 +14,15 @@ __all__ = [
     "AuditEntry",
     "Configured",
     "Deployment",
+    "Document",
     "ExecutionMode",
     "FeatureContext",
     "Installation",
+    "KnowledgeBase",
     "LoginAttempt",
     "McpServer",
     "ModelEndpoint",
+    "Passage",
     "Policy",
     "Role",
     "Team",

@@ -107,6 +107,12 @@ class Agent(Configured):
         blank=True, help_text="Markdown that the faq runtime and search_notes answer from."
     )
     knows_manual = models.BooleanField(default=False, help_text="Add AstraBox's manual to the notes.")
+    knowledge = models.JSONField(default=list, blank=True, help_text="The knowledge bases that it searches.")
+    min_confidence = models.FloatField(
+        default=0.5,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="How sure a search must be of an answer. Lower answers more; higher declines more.",
+    )
     runtime = models.CharField(max_length=64, default="model")
     runtime_config = models.JSONField(default=dict, blank=True)
     secret: Any = EncryptedJSONField(default=new_secret)

@@ -32,6 +32,9 @@ class Role(Configured):
         validators=[validate_names],
         help_text="Other groups that channel_read reaches.",
     )
+    knowledge = models.JSONField(
+        null=True, blank=True, help_text="Which of the Agent's knowledge bases. Null for all of them."
+    )
 
     def __str__(self) -> str:
         return self.name

@@ -28,7 +28,7 @@ _OPERATING = _PRODUCT & Q(
         *(
             f"{verb}_{model}"
             for verb in ("add", "change")
-            for model in ("agent", "deployment", "featurecontext", "role", "team")
+            for model in ("agent", "deployment", "featurecontext", "knowledgebase", "role", "team")
         ),
     ]
 )

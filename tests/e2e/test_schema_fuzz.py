@@ -43,7 +43,11 @@ def real_ids(server):
     [message] = server.messages(deployment)
     [item] = server.results(f"agents/{deployment['agent_id']}/inbox")
     link = server.create(f"deployments/{deployment['id']}/account-links", participant="bo", user="admin")
+    base = server.create("knowledge-bases", name="fuzzed")["id"]
+    [document] = server.create(f"knowledge-bases/{base}/documents", name="a.md", text="A")["results"]
     return {
+        "knowledge-bases": base,
+        "documents": document["id"],
         "agents": deployment["agent_id"],
         "deployments": deployment["id"],
         "messages": message["id"],

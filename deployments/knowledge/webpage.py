@@ -1,0 +1,127 @@
+"""Reading HTML: a page's own content as Markdown, and the links that a crawl may follow."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urljoin
+
+from bs4 import BeautifulSoup, SoupStrainer, Tag
+from markdownify import MarkdownConverter
+
+_NEVER_TEXT = {"script", "style", "noscript", "template", "svg", "iframe", "select", "img", "nav", "dialog"}
+_NAVIGATION_ROLES = {"navigation", "banner", "contentinfo", "search"}
+_NAVIGATION_NAMES = re.compile(
+    r"(site-|page-|main-|top-)?(nav|navbar|navigation|navheader|navfooter|breadcrumbs?|toc|pagination)"
+    r"|headerlink|hash-link|header-anchor|skip-link|sr-only|linenos"
+)
+# These frame a page that does not mark its main part. Inside a main part, they may hold content.
+_FRAME_TAGS = {"header", "footer", "aside"}
+_FRAME_NAMES = re.compile(r"(site-|page-|main-|top-)?(header|footer|sidebar|menu)")
+_MENU_LINKS = 5
+
+_markdown = MarkdownConverter(
+    heading_style="ATX",
+    bullets="-",
+    escape_underscores=False,
+    escape_asterisks=False,
+    table_infer_header=True,
+)
+
+
+def read(markup: str, url: str) -> tuple[str, str]:
+    """The page's title, and its content without the site's navigation."""
+    page = BeautifulSoup(markup, "lxml")
+    stated = page.title.get_text() if page.title else ""
+    main = _main_part(page)
+    content = main or page.body
+    if content is None:
+        return stated, ""
+    _drop_navigation(content, has_frame=main is None)
+    for link in content.find_all("a", href=True):
+        target = _absolute(url, str(link["href"]))
+        # Without its address, a link is written as its text. Most links in a heading are to itself.
+        keep = target.startswith(("http://", "https://", "mailto:")) and not str(link["href"]).startswith("#")
+        link.attrs = {"href": target.replace(" ", "%20")} if keep else {}
+    heading = content.find("h1")
+    title = heading.get_text().strip() if heading else ""
+    return title or stated, re.sub(r"\n{3,}", "\n\n", _markdown.convert_soup(content))
+
+
+def _main_part(page: BeautifulSoup) -> Tag | None:
+    if main := page.find(attrs={"role": "main"}) or page.find("main"):
+        return main
+    articles = page.find_all("article", limit=2)
+    return articles[0] if len(articles) == 1 else None
+
+
+def _drop_navigation(content: Tag, *, has_frame: bool) -> None:
+    waiting = content.find_all(recursive=False)
+    while waiting:
+        tag = waiting.pop()
+        if _is_navigation(tag) or (has_frame and _is_frame(tag)) or _is_menu(tag):
+            tag.decompose()
+        else:
+            waiting += [child for child in tag.children if isinstance(child, Tag)]
+
+
+def _is_navigation(tag: Tag) -> bool:
+    if tag.name in _NEVER_TEXT or tag.get("role") in _NAVIGATION_ROLES:
+        return True
+    return _is_named(tag, _NAVIGATION_NAMES)
+
+
+def _is_frame(tag: Tag) -> bool:
+    if tag.name in _FRAME_TAGS:
+        return not tag.find_parent(["article", "section"]) and not tag.find("h1")
+    return _is_named(tag, _FRAME_NAMES)
+
+
+def _is_named(tag: Tag, names: re.Pattern[str]) -> bool:
+    """A section about navigation may have that word as its ID, so one with a heading and prose is kept."""
+    named = any(
+        names.fullmatch(name.lower()) for name in [*tag.get_attribute_list("class"), str(tag.get("id"))]
+    )
+    return (
+        named
+        and not re.fullmatch("h[1-6]", tag.name)
+        and not (tag.find(["h1", "h2", "h3"]) and tag.find("p"))
+    )
+
+
+def _is_menu(tag: Tag) -> bool:
+    """A list that holds little but links within the site, such as a table of contents."""
+    if tag.name not in ("ul", "ol") or tag.find_parent("li"):
+        return False
+    links = [link for link in tag.find_all("a", href=True) if "//" not in link["href"]]
+    linked = sum(len(link.get_text(strip=True)) for link in links)
+    return len(links) >= _MENU_LINKS and linked > 0.9 * len(tag.get_text(strip=True))
+
+
+@dataclass(frozen=True)
+class Directions:
+    """What a page tells a crawler."""
+
+    links: list[str]
+    may_index: bool
+
+
+def directions(markup: str, url: str) -> Directions:
+    page = BeautifulSoup(markup, "lxml", parse_only=SoupStrainer(["a", "base", "meta", "frame"]))
+    if base := page.find("base", href=True):
+        url = _absolute(url, str(base["href"]))
+    robots = " ".join(str(tag.get("content")) for tag in page.select("meta[name=robots i]")).lower()
+    targets = [
+        str(tag.get("href") or tag.get("src") or "")
+        for tag in page.find_all(["a", "frame"])
+        if "nofollow" not in [*tag.get_attribute_list("rel"), *re.findall("nofollow", robots)]
+    ]
+    for refresh in page.select("meta[http-equiv=refresh i]"):
+        targets += re.findall(r"url=['\"]?([^'\"]+)", str(refresh.get("content")), re.IGNORECASE)
+    pages = dict.fromkeys(target.partition("#")[0] for target in targets)
+    return Directions([_absolute(url, target) for target in pages if target], "noindex" not in robots)
+
+
+def _absolute(base: str, target: str) -> str:
+    with suppress(ValueError):
+        return urljoin(base, target.strip())
+    return ""
