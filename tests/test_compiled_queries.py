@@ -57,7 +57,7 @@ CASES = {
     "context_messages": lambda s: (s.conversation, 0, s.chatter.pk),
     "due_transcript_ids": lambda s: (s.now,),
     # judges.decision
-    "messages_in_line": lambda s: (),
+    "blocking_messages": lambda s: (),
     "due_message_ids": lambda s: (s.now,),
     # channels_app.ingress
     "message_by_key": lambda s: (s.deployment, s.answered.dedup_key),

@@ -11,7 +11,7 @@ from judges.tasks import decisions
 def head(conversation_id: int | None) -> int | None:
     """The ID of the message that the Conversation's others wait for."""
     return min(
-        (pk for pk, place in queries.messages_in_line().all() if place == conversation_id), default=None
+        (pk for pk, place in queries.blocking_messages().all() if place == conversation_id), default=None
     )
 
 

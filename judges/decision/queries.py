@@ -18,7 +18,7 @@ _BLOCKS_LATER = Q(due_at__isnull=False, stage__in=ORDERED_STAGES, error="")
 
 
 @compiled
-def messages_in_line() -> QuerySet[Message, tuple[int, int | None]]:
+def blocking_messages() -> QuerySet[Message, tuple[int, int | None]]:
     """Select the undecided messages of every Conversation that block later ones.
 
     Filtering by one Conversation would make the planner prefer the index of its whole history.
