@@ -42,7 +42,7 @@ def place(event: SourceEvent, channel: Channel, key: str, *, reply_in: str | Non
 
 
 def new_admission(agent: Agent, event: SourceEvent, message: Message | None = None) -> Admission:
-    """Unsaved, so that a caller who queues it at once writes it only once."""
+    """Build an unsaved Admission, so that a caller who queues it at once writes it only once."""
     return Admission(agent=agent, event=event, event_created_at=event.created_at, message=message)
 
 
@@ -64,7 +64,7 @@ def record_receipts(
 
 
 def record_reply(deployment: Deployment, conversation: Conversation, key: str, text: str) -> None:
-    """A delivered reply becomes an event. If the platform's echo of it came first, that is the one."""
+    """Store a delivered reply as an event. If the platform's echo of it came first, that event is used."""
     assert_team_locked(deployment.agent)
     authored = {"kind": SourceEvent.Kind.AGENT, "agent": deployment.agent, "text": text}
     echo = placed_event(conversation.channel, key)
@@ -104,7 +104,7 @@ def _withdraw(message: Message) -> None:
 
 
 def _recall_reply(receipt: Alias) -> None:
-    """History holds a Turn's reply whole, so recalling any part of it takes all of it out."""
+    """Remove a reply's text. History holds a Turn's reply whole, so recalling any part removes all of it."""
     if receipt.turn is None or receipt.conversation is None:
         return
     asides = [{**aside, "said": ""} for aside in receipt.turn.asides]

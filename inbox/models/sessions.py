@@ -147,7 +147,10 @@ class OutputEvent(Row):
 
 
 class ToolCall(models.Model):
-    """Written before the tool runs. One that stays `started` may or may not have taken effect."""
+    """One call of a tool, written before it runs.
+
+    One that stays `started` may or may not have taken effect.
+    """
 
     class State(models.TextChoices):
         STARTED = "started"

@@ -119,7 +119,10 @@ def _line(event: SourceEvent, scope: Scope) -> dict[str, Any]:
 
 
 def _consume(scope: Scope, event_ids: set[int]) -> None:
-    """Exactly the returned messages join the Turn. One that waited for a digest needs none now."""
+    """Add the returned messages, and no others, to the Turn.
+
+    One that waited for a digest no longer needs it.
+    """
     pending = Admission.objects.filter(
         IN_STATE[InboxState.PENDING], message__deployment=scope.deployment, event__in=event_ids
     ).filter(Q(session=None) | Q(message__reason_code=Reason.DIGEST))
