@@ -11,13 +11,13 @@ from inbox.messages import events
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, InboxState, Message, Session, SourceEvent, Turn
 from inbox.models.admissions import IN_STATE
-from inbox.turns import queue, usage
+from inbox.turns import guard, queue, usage
 
 
 def wake_session(session: Session, text: str, *, actor: User | None) -> Admission:
     """Start a Turn with no inbound message. Its reply goes to each of the Session's Subscriptions."""
     agent = session.deployment.agent
-    _require_able_to_run(agent)
+    _require_able_to_run(agent, guard.may_run(session.deployment, session))
     if session.is_assignment:
         raise APIError("IS_ASSIGNMENT", "An Assignment has no chat to answer in. Wake its parent.", 409)
     with team_lock(agent):
@@ -44,7 +44,8 @@ def retry_admission(admission: Admission, *, actor: User | None) -> None:
         turn = admission.turn
         if turn is None:
             raise APIError("SOURCE_GONE", "Its Deployment was deleted, so it can only be dismissed.", 409)
-        _require_able_to_run(admission.agent)
+        ran = [admission.message] if admission.message and admission.message.turn_id == turn.pk else []
+        _require_able_to_run(admission.agent, guard.may_run(turn.session.deployment, turn.session, ran))
         audit(actor, "retried", admission, tools=tools_started(admission))
         Turn.objects.filter(pk=turn.pk).update(state=Turn.State.REPLACED)
         for broken in turn.admissions.filter(IN_STATE[InboxState.NEEDS_REPAIR]).select_related(
@@ -82,9 +83,10 @@ def mark_message(message: Message, *, should_answer: bool | None, actor: User | 
     message.should_answer = should_answer
 
 
-def _require_able_to_run(agent: Agent) -> None:
-    if reason := Reason.AGENT_ARCHIVED if agent.archived else usage.budget_spent(agent):
-        raise APIError(reason.upper(), reason.label, 409)
+def _require_able_to_run(agent: Agent, verdict: guard.Verdict) -> None:
+    """Refuse at once, with the reason, what the guard or a budget would stop later."""
+    if reason := verdict.reason or usage.budget_spent(agent):
+        raise APIError(reason.upper(), reason.sentence(verdict.detail), 409)
 
 
 def _require_broken(admission: Admission) -> None:

@@ -8,5 +8,8 @@ output_appended = Signal()
 notice_posted = Signal()
 """Something must be said about a `message`, outside any Turn: `deployment`, `text`, `private`, `kind`."""
 
+checking_chat = Signal()
+"""The guard asks whether a `deployment` still has a `session`'s chat. A receiver returns why not, or None."""
+
 team_changed = Signal()
 """A Team's records may have changed. Sent after the commit, with `team_key`. Receivers must be quick."""

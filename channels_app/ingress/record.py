@@ -12,6 +12,7 @@ from astrabox.seams.channel import ChannelAttachment, ChannelInbound, ChannelThr
 from astrabox.work.leases import after
 from channels_app.ingress import clean
 from channels_app.models import Delivery
+from deployments.frame import frame_for
 from deployments.models import Deployment
 from inbox.messages import chats, events
 from inbox.messages.facts import Facts
@@ -21,7 +22,6 @@ from judges.decision import order, quotes
 from judges.decision.apply import apply
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
-from judges.rules.frame import frame_for
 from judges.tasks import decisions
 
 _FILES_NAMED = 50

@@ -10,6 +10,7 @@ from astrabox.common import values
 from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt
 from astrabox.work.leases import after
 from channels_app.ingress import clean, record
+from deployments.frame import frame_for
 from deployments.models import Deployment
 from inbox.messages import chats
 from inbox.messages.facts import Facts
@@ -20,7 +21,6 @@ from judges.decision.apply import apply
 from judges.decision.case import Findings, Need
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
-from judges.rules.frame import frame_for
 from judges.tasks import decisions
 
 logger = logging.getLogger(__name__)

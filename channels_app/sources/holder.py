@@ -32,9 +32,9 @@ from channels_app.models import SourceConnection
 from channels_app.sources.health import needs_source
 from deployments import cache
 from deployments.bindings import trusted_binding
+from deployments.frame import may_join
 from deployments.models import Deployment
 from inbox.locks import team_lock
-from judges.rules.frame import may_join
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from astrabox.seams.agent_runtime import Ask, Citation, Option, Reply
 from astrabox.server.address import public_url
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
-from inbox.turns import finish, output, questions
+from inbox.turns import finish, guard, output, questions
 from inbox.turns.usage import Usage, added_to_turn
 from inbox.turns.usage import record as record_usage
 
@@ -104,7 +104,11 @@ def post(token: str, body: dict[str, Any]) -> None:
         _require_fitting(turn, posted)
         record_usage(deployment.agent, posted.used)
         turn.write(**added_to_turn(turn, posted.used))
-        _apply(turn, posted)
+        if verdict := guard.may_run(deployment, turn.session, guard.messages_of(turn)):
+            _apply(turn, posted)
+            return
+        finish.refuse(deployment, turn, verdict)
+    raise APIError("TURN_FINISHED", f"The Turn may not go on, and has ended. {verdict.sentence}", 409)
 
 
 def _require_fitting(turn: Turn, posted: Posted) -> None:

@@ -27,7 +27,7 @@ from inbox.models import (
     Session,
     Turn,
 )
-from inbox.turns import assignments, output, queries, questions
+from inbox.turns import assignments, guard, output, queries, questions, queue
 from inbox.turns.start import turns_allowed, unfinished_turns
 
 logger = logging.getLogger(__name__)
@@ -147,6 +147,35 @@ def drop_recalled(deployment: Deployment, turn: Turn) -> None:
     """End in silence a Turn whose messages were taken back while it waited to run again."""
     _conclude_messages(turn, **Message.ending(Outcome.REFUSED, Reason.RECALLED))
     settle(deployment, turn, Reply())
+
+
+def refuse(deployment: Deployment, turn: Turn, verdict: guard.Verdict, **changes: Any) -> None:
+    """End a Turn that the guard has refused. Nothing is posted, unless only its account is missing."""
+    if verdict.needs_repair:
+        fail(deployment, turn, verdict.detail, retry=False, **changes)
+        return
+    _finish(deployment, turn, Turn.State.STOPPED, error=verdict.sentence, **changes)
+    queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
+    _refuse_messages(turn, verdict)
+    output.append(deployment, turn, OutputEvent.Type.STOPPED)
+    if turn.session.is_assignment:
+        assignments.report_end_of_turn(deployment, turn.session, ReportState.FAILED, verdict.sentence)
+    _make_way(deployment.agent, turn)
+
+
+def _refuse_messages(turn: Turn, verdict: guard.Verdict) -> None:
+    """Give each message its own reason. One that only shared the Turn is queued again, if that is safe."""
+    present = Deployment.objects.get(pk=turn.session.deployment_id)
+    for message in queries.pending_messages_of_turn(turn).all():
+        own = guard.may_run(present, turn.session, [message])
+        if not (own or own.needs_repair):
+            own.write_on(message)
+        elif turn.retryable and not message.recalled_at:
+            message.write(turn=None)
+            queue.enqueue(message.admission, turn.session, timezone.now())
+        else:
+            detail = f"It shared the Turn with a message that was refused. {verdict.sentence}"
+            message.write(**Message.ending(Outcome.SILENT, Reason.STOPPED, detail))
 
 
 def stop(deployment: Deployment, session: Session) -> bool:

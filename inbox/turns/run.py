@@ -18,8 +18,7 @@ from inbox.agent.host import Host, Suspension
 from inbox.agent.request import build_request
 from inbox.locks import team_lock
 from inbox.models import Question, SourceEvent, Turn
-from inbox.turns import finish, output, queries, usage
-from inbox.turns.guard import require_active_account
+from inbox.turns import finish, guard, output, queries, usage
 from inbox.turns.start import start_turn, unfinished_turns
 
 logger = logging.getLogger(__name__)
@@ -35,7 +34,8 @@ def advance_session(session_id: int) -> None:
     with team_lock(deployment.agent):
         session = queries.session_with_account(session_id).first()
         turn = start_turn(current, deployment, session) if session else None
-    if turn:
+        allowed = turn is not None and _pass_guard(deployment, turn)
+    if turn and allowed:
         _run(current, deployment, turn)
 
 
@@ -48,9 +48,19 @@ def advance_turn(turn_id: int) -> None:
         return
     with team_lock(deployment.agent):
         turn = Turn.objects.select_related("session__account", "conversation", "message").get(pk=turn_id)
-        claimed = turn.is_due and _claim_or_end(deployment, turn)
+        claimed = turn.is_due and _pass_guard(deployment, turn) and _claim_or_end(deployment, turn)
     if claimed:
         _run(current, deployment, turn)
+
+
+def _pass_guard(deployment: Deployment, turn: Turn) -> bool:
+    """Ask the guard, and end the Turn if it is refused."""
+    verdict = guard.may_run(deployment, turn.session, guard.messages_of(turn))
+    if verdict:
+        guard.adopt_role(turn, verdict)
+    else:
+        finish.refuse(deployment, turn, verdict)
+    return bool(verdict)
 
 
 def _claim_or_end(deployment: Deployment, turn: Turn) -> bool:
@@ -103,13 +113,23 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
         with team_lock(deployment.agent):
             usage.record(deployment.agent, host.used)
             host.catch_up()
-            _record(deployment, turn, host, result)
+            if verdict := _last_check(current, turn, result):
+                _record(deployment, turn, host, result)
+            else:
+                finish.refuse(deployment, turn, verdict, **usage.added_to_turn(turn, host.used))
+
+
+def _last_check(began_with: Configuration, turn: Turn, result: object) -> guard.Verdict:
+    """Ask the guard again if the configuration changed during the Turn, or if it may have refused a tool."""
+    current = cache.current()
+    if current.stamp == began_with.stamp and not isinstance(result, RuntimeFailure):
+        return guard.Verdict()
+    return guard.may_go_on(current, turn)
 
 
 def _call_runtime(
     current: Configuration, deployment: Deployment, turn: Turn, host: Host
 ) -> Reply | Suspension:
-    require_active_account(turn.session)
     runtime = plugins.runtimes.installed.get(deployment.agent.runtime)
     if runtime is None:
         raise RuntimeFailure(f"The runtime {deployment.agent.runtime!r} is not installed.", retry=False)

@@ -28,7 +28,7 @@ from inbox.models import (
     SourceEvent,
     Turn,
 )
-from inbox.turns import assignments, budget_notice, output, queries, queue, usage
+from inbox.turns import assignments, budget_notice, guard, output, queries, queue, usage
 
 _MESSAGES_PER_TURN = 100
 _BURST_WINDOW = 30
@@ -52,7 +52,8 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     busy = unfinished_turns(deployment.agent)
     if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
         return None
-    batch = _next_batch(_still_wanted(deployment, session, queries.queued_admissions(session).all()))
+    waiting = _permitted(deployment, session, queries.queued_admissions(session).all())
+    batch = _next_batch(_still_wanted(deployment, session, waiting))
     if not batch:
         return None
     batch = sorted([*batch, *_rest_of_burst(batch)], key=lambda admission: admission.pk)
@@ -94,11 +95,39 @@ def _replied_to(messages: Sequence[Message]) -> Message | None:
     return (routed or messages)[-1] if messages else None
 
 
+def _permitted(deployment: Deployment, session: Session, waiting: list[Admission]) -> list[Admission]:
+    """Take what the guard refuses out of the queue, and return the rest.
+
+    Work that only lacks its account stays, so that its Turn fails and can be repaired.
+    """
+    messages = [admission.message for admission in waiting if admission.message]
+    if not waiting or (len(messages) == len(waiting) and guard.may_run(deployment, session, messages)):
+        return waiting
+    permitted = []
+    for admission in waiting:
+        verdict = guard.may_run(deployment, session, [admission.message] if admission.message else [])
+        row = Admission.objects.filter(pk=admission.pk)
+        if verdict or verdict.needs_repair:
+            permitted.append(admission)
+        elif admission.message:
+            queue.dequeue(row)
+            verdict.write_on(admission.message)
+        elif session.is_assignment:
+            _fail_assignment(deployment, session, verdict.sentence)
+            return []
+        else:
+            row.update(due_at=None)  # A report or a wake rides along with the next Turn that may run.
+    return permitted
+
+
+def _fail_assignment(deployment: Deployment, session: Session, why: str) -> None:
+    queue.dequeue(session.queue.all())
+    assignments.report_end_of_turn(deployment, session, ReportState.FAILED, why)
+
+
 def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admission]) -> list[Admission]:
-    """Turn into context whatever should no longer run, and return the rest."""
-    obstacle = Reason.AGENT_ARCHIVED if deployment.agent.archived else None
-    if obstacle is None and waiting:
-        obstacle = usage.budget_spent(deployment.agent)
+    """Turn into context whatever is over budget or too old, and return the rest."""
+    obstacle = usage.budget_spent(deployment.agent) if waiting else None
     wanted = []
     for admission in waiting:
         if reason := obstacle or (
@@ -107,9 +136,8 @@ def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admiss
             _set_aside(deployment, admission, reason)
         else:
             wanted.append(admission)
-    if obstacle and waiting and session.is_assignment:
-        queue.dequeue(session.queue.all())
-        assignments.report_end_of_turn(deployment, session, ReportState.FAILED, obstacle.label)
+    if obstacle and session.is_assignment:
+        _fail_assignment(deployment, session, obstacle.label)
     return wanted
 
 

@@ -12,6 +12,7 @@ from deployments import cache
 from deployments.access import canonical_policy
 from deployments.actions.policies import with_draft_policy
 from deployments.cache import Configuration
+from deployments.frame import Frame, frame_for
 from deployments.models import Deployment
 from inbox.messages.reasons import Reason
 from inbox.turns import usage
@@ -21,7 +22,6 @@ from judges.backtest.playing import Chats, Played
 from judges.backtest.report import Report, report_on
 from judges.consult.consulting import decide_fully
 from judges.decision.case import Case, Need
-from judges.rules.frame import Frame, frame_for
 
 DEFAULT_LIMIT = 200
 CONCURRENT_CALLS = 8

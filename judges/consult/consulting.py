@@ -17,12 +17,12 @@ from astrabox.seams.channel_response import (
 )
 from astrabox.work import aio
 from deployments.cache import Configuration
+from deployments.frame import tier_of
 from inbox.turns.usage import Usage
 from judges.consult import policy_calls
 from judges.consult.response_judge import active_judge
 from judges.decision.case import Case, Decision, Findings, Need
 from judges.decision.decide import decide
-from judges.rules.frame import tier_of
 
 _REASON_CHARS = 500
 

@@ -14,6 +14,7 @@ from astrabox.common.redaction import describe_error
 from astrabox.work.leases import LeaseLost, after, backoff
 from deployments import cache
 from deployments.cache import Configuration
+from deployments.frame import Frame, frame_for, needs_member_status, tier_of
 from deployments.models import Deployment
 from inbox.locks import team_lock
 from inbox.messages import chats, events
@@ -27,7 +28,6 @@ from judges.decision.case import Case, Decision
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.decision.queries import ORDERED_STAGES, WAITING_STAGES
-from judges.rules.frame import Frame, frame_for, needs_member_status, tier_of
 from judges.tasks import decisions
 
 logger = logging.getLogger(__name__)

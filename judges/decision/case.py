@@ -12,11 +12,11 @@ from astrabox.seams.agent_runtime import Answer
 from astrabox.seams.channel import MemberStatus
 from astrabox.seams.channel_response import ChannelContextMessage, ChannelResponseDecision
 from astrabox.seams.chat_policy import AgentScope, ChatRule, EngagementDecision, Tier
+from deployments.frame import Frame
 from deployments.models import Deployment
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Question
-from judges.rules.frame import Frame
 
 
 class Need(StrEnum):

@@ -11,6 +11,7 @@ from django.utils import timezone
 from astrabox.common import values
 from astrabox.seams.channel_response import ChannelContextMessage
 from astrabox.work.leases import after
+from deployments.frame import Frame
 from deployments.models import Deployment
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Reason
@@ -18,7 +19,6 @@ from inbox.models import Admission, Conversation, Exposure, Message, Question, T
 from inbox.turns import questions, usage
 from judges.decision import allowances
 from judges.decision.case import Case, Findings, Said
-from judges.rules.frame import Frame
 
 RECENT_MESSAGES = 50
 

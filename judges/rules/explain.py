@@ -9,6 +9,7 @@ from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom
 from deployments import cache
+from deployments.frame import frame_for
 from deployments.models import Deployment
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Reason
@@ -16,7 +17,6 @@ from inbox.turns import usage
 from judges.consult.consulting import decide_fully
 from judges.decision.case import Case
 from judges.decision.lookups import StoredLookups
-from judges.rules.frame import frame_for
 
 
 @dataclass(frozen=True)

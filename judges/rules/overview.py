@@ -10,8 +10,8 @@ from astrabox.seams.chat_policy import ChatRule
 from astrabox.work import aio
 from deployments.access import JUDGED_POLICIES, fold
 from deployments.bindings import trusted_binding
+from deployments.frame import ENGINE_TIER, data_tiers, frame_for, role_of
 from deployments.models import AccessMode, Deployment, Policy
-from judges.rules.frame import ENGINE_TIER, data_tiers, frame_for, role_of
 
 _UNPROMPTED = (Policy.ALL, Policy.DIGEST, *JUDGED_POLICIES)
 _DIAGNOSIS_SECONDS = 5

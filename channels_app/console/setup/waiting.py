@@ -9,10 +9,10 @@ from astrabox.common.utils.errors import APIError
 from channels_app.console.setup.rules import RuleKey, save_access
 from deployments import actions
 from deployments.access import fold
+from deployments.frame import data_tiers, frame_for, tier_of
 from deployments.models import DEFAULT_ROLE, Deployment
 from inbox.messages.reasons import Reason
 from inbox.models import Message
-from judges.rules.frame import data_tiers, frame_for, tier_of
 
 _REASONS = (Reason.CHAT_NOT_SERVED, Reason.STRANGER, Reason.SENDER_NOT_ALLOWED)
 _MESSAGES_SEARCHED = 20_000

@@ -18,6 +18,7 @@ from astrabox.common.redaction import describe_error, redact
 from astrabox.seams.agent_runtime import Ask, Option, RuntimeFailure, ToolSpec
 from astrabox.seams.tool import Tool, ToolContext, ToolError
 from astrabox.work import aio
+from deployments import cache
 from deployments.cache import Configuration
 from deployments.models import Deployment
 from inbox.agent.request import account_of
@@ -26,8 +27,7 @@ from inbox.agent.tools.catalogue import AnyTool, Catalogue
 from inbox.agent.tools.chat import AskUser
 from inbox.locks import team_lock
 from inbox.models import OutputEvent, ToolCall, Turn
-from inbox.turns import output
-from inbox.turns.guard import require_active_account, sole_requester
+from inbox.turns import guard, output
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Toolbox:
             return stored.result
         if len(earlier) >= limits.TOOL_CALLS_PER_TURN:
             return _TOO_MANY
-        await aio.in_caller(require_active_account, self._scope.turn.session, reread=True)
+        await aio.in_caller(self._pass_guard)
         call = ToolCall(turn=self._scope.turn, call_id=call_id, name=name, arguments=arguments)
         call.pk = stored.pk if stored else None
         try:
@@ -74,6 +74,19 @@ class Toolbox:
         except ToolError as refusal:
             await aio.in_caller(self._record, call, ToolCall.State.REFUSED, f"Error: {refusal}")
         return call.result
+
+    def _pass_guard(self) -> None:
+        """Fail the Turn if the guard refuses it. After any edit, work out afresh which tools it has."""
+        current, turn = cache.current(), self._scope.turn
+        verdict = guard.may_go_on(current, turn)
+        if not verdict:
+            raise RuntimeFailure(verdict.sentence, retry=False)
+        if current.stamp != self._scope.configuration.stamp:
+            deployment = current.deployment(self._scope.deployment.pk) or self._scope.deployment
+            with team_lock(deployment.agent):
+                guard.adopt_role(turn, verdict)
+            self._scope = Scope(current, deployment, turn)
+            self._catalogue, self._tools = Catalogue(self._scope), None
 
     async def _available(self) -> dict[str, AnyTool]:
         if self._tools is None:
@@ -165,7 +178,7 @@ class Toolbox:
             turn_id=str(turn.uid),
             call_id=call.call_id,
             account=account_of(turn.session),
-            participant=sole_requester(turn),
+            participant=guard.sole_requester(turn),
             role=turn.terms.role,
             tool_context=turn.terms.tool_context,
             contexts=turn.contexts,

@@ -4,6 +4,7 @@ import dataclasses
 
 from astrabox.seams.chat_policy import EngagementDecision
 from deployments.access import DEFAULT_CONTEXT, overlay
+from deployments.frame import role_of
 from deployments.models import Policy
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
@@ -11,7 +12,6 @@ from judges.decision import chatter
 from judges.decision.case import Case, Deliberation, Need
 from judges.decision.steps import budgets
 from judges.decision.steps.hearing import consults_policy
-from judges.rules.frame import role_of
 
 _UNASKED = {Policy.MENTIONS.value: Reason.NOT_ADDRESSED, Policy.SILENT.value: Reason.POLICY_SILENT}
 _ALWAYS = {Policy.ALL.value: Reason.POLICY_ALL, Policy.DIGEST.value: Reason.DIGEST}

@@ -2,12 +2,12 @@
 
 from astrabox import plugins
 from astrabox.seams.chat_policy import ChatPolicy
+from deployments import frame as frames
 from deployments.access import fold
 from deployments.models import Policy
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure
 from judges.decision.case import Decided, Deliberation, Need
-from judges.rules import frame as frames
 
 _TIER_PHRASES = {"owner": "an owner", "member": "a member"}
 

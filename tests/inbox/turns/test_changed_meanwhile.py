@@ -39,8 +39,8 @@ def test_a_queued_message_does_not_run_as_a_disabled_account(robot, worker, mode
 
 def test_a_wake_does_not_run_as_a_disabled_account(robot, api, worker):
     robot.send("hi")
-    disable()
     api.post(f"{session_of(api, robot)}/wake", {"text": "refund it"})
+    disable()
     worker.drain()
 
     assert last_ending() == ("failed", DISABLED)
