@@ -92,6 +92,4 @@ def _require_able_to_run(agent: Agent, verdict: guard.Verdict) -> None:
 def _require_broken(admission: Admission) -> None:
     admission.refresh_from_db()
     if admission.state != InboxState.NEEDS_REPAIR:
-        raise APIError(
-            "NOT_REPAIRABLE", f"Only an item that needs repair can be; this is {admission.state}.", 409
-        )
+        raise APIError("NOT_REPAIRABLE", f"This item is {admission.state}, so it does not need repair.", 409)

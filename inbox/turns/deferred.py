@@ -92,7 +92,10 @@ def result_url(turn: Turn) -> str:
 
 
 def post(token: str, body: dict[str, Any]) -> None:
-    """Apply a post. It may overtake the runtime's own 202, and then takes the Turn from its worker."""
+    """Apply what a runtime posted.
+
+    A post may arrive before the runtime's own 202, and then takes the Turn from its worker.
+    """
     turn = _turn_of(token)
     try:
         posted = Posted.model_validate(body)

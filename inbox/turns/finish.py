@@ -59,7 +59,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     output.append(deployment, turn, OutputEvent.Type.SETTLED, text)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
 
 
 def fail(
@@ -93,16 +93,22 @@ def fail(
         assignments.report_end_of_turn(
             deployment, turn.session, ReportState.FAILED, "It ended with an error."
         )
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
 
 
 def _nobody_asked(turn: Turn) -> bool:
-    """It ran overheard messages and has said nothing. After a question or a report, somebody is waiting."""
+    """Whether the Turn ran only overheard messages and has said nothing.
+
+    After a question or a report, somebody is waiting.
+    """
     return turn.message is not None and turn.terms.may_stay_silent and not turn.asides
 
 
 def _ignored_all_it_ran(turn: Turn) -> bool:
-    """Ignored items stay ignored, so nobody is owed a reply and a retry would run nothing."""
+    """Whether the Agent ignored every message of the Turn.
+
+    Then nobody is owed a reply, and a retry would run nothing.
+    """
     ignored = set(turn.admissions.filter(ignored_at__isnull=False).values_list("event", flat=True))
     return (
         ignored.issuperset(turn.inputs["messages"]) and queries.pending_messages_of_turn(turn).first() is None
@@ -126,14 +132,14 @@ def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: st
     output.drop_progress(turn)
     shown = dataclasses.asdict(interaction)
     output.append(deployment, turn, OutputEvent.Type.QUESTION, text, question_id=opened.pk, interaction=shown)
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
 
 
 def defer(deployment: Deployment, turn: Turn, **changes: Any) -> None:
     """Wait, without a worker, for the runtime to post the outcome."""
     assert_team_locked(deployment.agent)
     turn.release(after(settings.DEFERRED_TURN_SECONDS), state=Turn.State.DEFERRED, **changes)
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
 
 
 def abandon_question(deployment: Deployment, turn: Turn, state: Question.State) -> None:
@@ -160,7 +166,7 @@ def refuse(deployment: Deployment, turn: Turn, verdict: guard.Verdict, **changes
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.FAILED, verdict.sentence)
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
 
 
 def _refuse_messages(turn: Turn, verdict: guard.Verdict) -> None:
@@ -193,7 +199,7 @@ def stop(deployment: Deployment, session: Session) -> bool:
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.STOPPED))
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
-    _make_way(deployment.agent, turn)
+    _nudge_waiting_sessions(deployment.agent, turn)
     return True
 
 
@@ -213,7 +219,7 @@ def _conclude_messages(turn: Turn, **ending: Any) -> None:
     queries.pending_messages_of_turn(turn).update(**ending)
 
 
-def _make_way(agent: Agent, turn: Turn) -> None:
+def _nudge_waiting_sessions(agent: Agent, turn: Turn) -> None:
     """Nudge what was waiting for this Turn: its own Session, and another if the Agent was at its limit."""
     waiting = dict(queries.waiting_sessions_of_agent(agent, timezone.now()).all())
     if turn.session_id in waiting and turn.due_at is None:

@@ -87,7 +87,10 @@ def _claim_or_end(deployment: Deployment, turn: Turn) -> bool:
 
 
 def _nothing_left_to_answer(turn: Turn) -> bool:
-    """All its messages were recalled. An answer to its question would still be owed a reply."""
+    """Whether all the Turn's messages were recalled.
+
+    An answer to its question would still be owed a reply.
+    """
     kept = SourceEvent.objects.filter(pk__in=turn.inputs["messages"], wiped_at=None)
     return turn.message is not None and not turn.asides and not kept.exists()
 

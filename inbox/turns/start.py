@@ -41,13 +41,19 @@ def unfinished_turns(agent: Agent) -> dict[int, bool]:
 
 
 def turns_allowed(agent: Agent) -> int:
-    """Its own limit, or fewer as this worker fills up, so that busy Agents leave room for the others."""
+    """Return how many Turns the Agent may run now: its own limit, or fewer as this worker fills up.
+
+    Busy Agents then leave room for the others.
+    """
     free = tasks.sessions.slots - tasks.sessions.running + 1  # The caller's own slot counts as free.
     return min(agent.max_concurrent_turns, _TURNS_PER_FREE_SLOT * free)
 
 
 def start_turn(configuration: Configuration, deployment: Deployment, session: Session) -> Turn | None:
-    """The new Turn, already leased; None when nothing is due, or the Session or the Agent is busy."""
+    """Create and lease the Session's next Turn.
+
+    Returns None when nothing is due, or the Session or the Agent is busy.
+    """
     assert_team_locked(deployment.agent)
     busy = unfinished_turns(deployment.agent)
     if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
@@ -90,7 +96,7 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
 
 
 def _replied_to(messages: Sequence[Message]) -> Message | None:
-    """The latest that has a route for the reply, or else the latest."""
+    """Return the message to reply to: the latest that has a route, or else the latest."""
     routed = [message for message in messages if message.reply_context is not None]
     return (routed or messages)[-1] if messages else None
 
@@ -162,7 +168,11 @@ def _set_aside(deployment: Deployment, admission: Admission, reason: Reason) -> 
 
 
 def _next_batch(waiting: list[Admission]) -> list[Admission]:
-    """One Conversation's messages with the same terms, or the reports and wakes. Progress rides along."""
+    """Choose what the next Turn takes: one Conversation's messages with the same terms, or the reports and
+    wakes.
+
+    Progress reports join either.
+    """
     now = timezone.now()
     first_due = next(
         (admission for admission in waiting if admission.due_at and admission.due_at <= now), None
@@ -172,17 +182,17 @@ def _next_batch(waiting: list[Admission]) -> list[Admission]:
     if first_due.message is None:
         return [admission for admission in waiting if admission.message is None][:_MESSAGES_PER_TURN]
     conversation_id = first_due.message.conversation_id
-    line = [
+    in_order = [
         (each, each.message.terms)
         for each in waiting
         if each.message and each.message.conversation_id == conversation_id
     ]
-    alike = [each for each, _ in takewhile(lambda pair: pair[1].shares_turn_with(line[0][1]), line)]
+    alike = [each for each, _ in takewhile(lambda pair: pair[1].shares_turn_with(in_order[0][1]), in_order)]
     return [*alike[:_MESSAGES_PER_TURN], *(admission for admission in waiting if admission.due_at is None)]
 
 
 def _rest_of_burst(batch: Sequence[Admission]) -> list[Admission]:
-    """The other photos of an album, or the tail of a long paste, which address nobody by themselves."""
+    """Find the other photos of an album, or the tail of a long paste, which address nobody by themselves."""
     found: dict[int, Admission] = {}
     for lead in (admission.message for admission in batch if admission.message):
         facts = lead.facts
