@@ -1,4 +1,4 @@
-"""`doctor`'s checks of the keys, and of each Deployment's settings with its platform."""
+"""`doctor`'s checks of the keys, the knowledge bases, and each Deployment's settings with its platform."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,15 @@ from deployments.bindings import trusted_binding
 from deployments.encryption import keys
 from deployments.encryption.rotation import read_secrets
 from deployments.first_start import LINKS_RESOLVER
-from deployments.models import AccessMode, Agent, Deployment, ExecutionMode, Installation, Policy
+from deployments.models import (
+    AccessMode,
+    Agent,
+    Deployment,
+    ExecutionMode,
+    Installation,
+    KnowledgeBase,
+    Policy,
+)
 
 _HEAR_EVERYTHING = {Policy.ALL, Policy.PROACTIVE, Policy.PARTICIPATED, Policy.DIGEST}
 
@@ -42,6 +50,18 @@ def encryption_keys() -> Iterator[Finding]:
         yield error(str(failure), f"A backup with the keys inside has it, as keys/{keys.key_file().name}.")
     else:
         yield ok(f"All {count} stored secrets can be decrypted.")
+
+
+@check("knowledge", needs=("database",))
+def knowledge_bases() -> Iterator[Finding]:
+    bases = KnowledgeBase.objects.order_by("name")
+    troubled = bases.exclude(error="")
+    for base in troubled:
+        yield warning(
+            f"The knowledge base {base.name}: {base.error}", "Fix the cause, then sync or learn it again."
+        )
+    if not troubled:
+        yield ok(f"Knowledge bases: {bases.count()}, with no errors.")
 
 
 @check("plugins in use", needs=("keys", "plugins"))

@@ -11,14 +11,24 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from tests.benchmarks import acks, growth, replies
+from tests.benchmarks import acks, growth, knowledge, replies, retrieval
 from tests.benchmarks.rig import REPLY, Telegram
 from tests.benchmarks.subjects import AstraBox, AstrBot
 from tests.e2e.harness import POSTGRES_URL, ROOT
 from tests.fakes.model import FakeModel
 from tests.fakes.receiver import Receiver
 
-PARTS = ("replies", "acks", "slow_turns", "history", "session", "deployments", "memory")
+PARTS = (
+    "replies",
+    "acks",
+    "slow_turns",
+    "history",
+    "session",
+    "deployments",
+    "memory",
+    "knowledge",
+    "retrieval",
+)
 NEED_POSTGRES = {"acks", "slow_turns"}
 
 
@@ -59,7 +69,11 @@ def restart_with_what_it_needs(options):
     if options.astrbot and not os.environ.get("BENCH_ISOLATED"):
         os.environ["BENCH_ISOLATED"] = "1"
         os.execvp("unshare", ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *again])
-    if NEED_POSTGRES & set(options.only) and not POSTGRES_URL and shutil.which("redis-server"):
+    if (
+        {*NEED_POSTGRES, "knowledge"} & set(options.only)
+        and not POSTGRES_URL
+        and shutil.which("redis-server")
+    ):
         os.environ["POSTGRES_FSYNC"] = "on"
         os.execv(ROOT / ".ci/with-services", ["with-services", *again])
 
@@ -71,6 +85,10 @@ def measure(part, folder, model, receiver, telegram, options):
             return replies.measure([AstraBox(telegram, model, folder / "ours"), *peers], options.repeats)
         case "memory":
             return replies.memory_growth(AstraBox(telegram, model, folder))
+        case "knowledge":
+            return knowledge.measure(folder)
+        case "retrieval":
+            return retrieval.measure(folder)
         case "acks":
             return acks.beside_the_floor(folder, options.repeats)
         case "slow_turns":
@@ -110,6 +128,8 @@ def rows(results):
             yield label, found["large_ms"], found["small_ms"], ("<=", 1.3)
     if found := results.get("memory"):
         yield "MB after 20,000 messages (2,000)", found["mb_after_20000"], found["mb_after_2000"], ("<=", 1.1)
+    yield from knowledge.rows(results.get("knowledge", {}))
+    yield from retrieval.rows(results.get("retrieval", {}))
 
 
 def show(results):

@@ -121,7 +121,7 @@ class Install:
                 process.send_signal(number)
         return [process.wait(60) for process in processes]
 
-    def run(self, *arguments, check=True):
+    def run(self, *arguments, check=True, timeout=180):
         """Run a management command beside the server."""
         done = subprocess.run(
             self._command(arguments),
@@ -129,7 +129,7 @@ class Install:
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=180,
+            timeout=timeout,
         )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
