@@ -15,7 +15,8 @@ from deployments.models import Deployment
 @measure
 def deliveries() -> Iterator[Metric]:
     found = dict(Delivery.objects.filter(delivered_at=None).values_list("state").annotate(Count("pk")))
-    counts = {state: found.get(state, 0) for state in Delivery.State.values if state != "delivered"}
+    finished = (Delivery.State.DELIVERED, Delivery.State.WITHDRAWN)
+    counts = {state: found.get(state, 0) for state in Delivery.State.values if state not in finished}
     yield gauges("deliveries_undelivered", "Deliveries that have not got through.", "state", counts)
     oldest = Delivery.objects.filter(due_at__isnull=False).aggregate(since=Min("trying_since"))["since"]
     seconds = (timezone.now() - oldest).total_seconds() if oldest else 0

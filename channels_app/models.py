@@ -46,6 +46,7 @@ class Delivery(Leased):
         DELIVERED = "delivered"
         HELD = "held"
         FAILED = "failed"
+        WITHDRAWN = "withdrawn"
 
     class Kind(models.TextChoices):
         REPLY = "reply"

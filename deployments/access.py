@@ -14,6 +14,8 @@ from astrabox.seams.chat_policy import ChatRule, ContextRule
 JUDGED_POLICIES = ("participated", "proactive")
 POLICY_ALIASES = {"always": "all", "addressed": "mentions"}
 RULE_FIELDS = tuple(field.name for field in dataclasses.fields(ChatRule))
+HELP_FIELDS = ("wait_for_people_seconds", "require_sources", "review_unprompted", "helpers")
+"""The keys of a rule that a Deployment also has as fields of the same name. See docs/help-channel.md."""
 
 DEFAULT_CONTEXT = ContextRule(thread=10, peers=True, from_="members")
 
@@ -36,7 +38,11 @@ _UNION_MESSAGES = {
     "thread": "must be a number of rows, 0 or more, or false",
 }
 _UNION_BRANCH = re.compile(r"(.*\.(?:members|context\.thread))\.(?:literal\[|tuple\[|constrained-int|bool).*")
-_PYTHON_KINDS = {"dictionary": "must be a mapping of keys to values", "frozenset": "must be a list"}
+_PYTHON_KINDS = {
+    "dictionary": "must be a mapping of keys to values",
+    "frozenset": "must be a list",
+    "valid tuple": "must be a list",
+}
 
 
 class Access(BaseModel):

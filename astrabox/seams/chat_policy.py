@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, StrictBool, StrictInt
 from pydantic.dataclasses import dataclass
 
+from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.seams import SEAMS_API_VERSION
 from astrabox.seams.channel import ChannelSenderChat, ChannelThread, MediaKind, MemberStatus
@@ -17,6 +18,8 @@ Engage = Literal[
     "all", "always", "proactive", "participated", "digest", "mentions", "addressed", "silent", "never"
 ]
 Count = Annotated[StrictInt, Field(ge=0)]
+Wait = Annotated[float, Field(strict=True, ge=0, le=limits.WAIT_FOR_PEOPLE_SECONDS)]
+SenderId = Annotated[str, Field(min_length=1, max_length=limits.KEY_CHARS)]
 
 # These values come from policies and YAML files, so each checks itself and accepts plain mappings.
 _CHECKED = ConfigDict(extra="forbid", validate_by_name=True, defer_build=True)
@@ -64,6 +67,12 @@ class ChatRule:
     limit: Limit | None = None
     pins: Mapping[str, str] | None = None
     """Feature contexts that this chat is always about, each with its entity."""
+    wait_for_people_seconds: Wait | None = None
+    """How long people have to answer a message that does not address the Agent. 0 turns the wait off."""
+    require_sources: StrictBool | None = None
+    review_unprompted: StrictBool | None = None
+    helpers: tuple[SenderId, ...] | None = None
+    """The people whom the Agent hands over to."""
 
 
 @dataclass(frozen=True, config=_CHECKED)

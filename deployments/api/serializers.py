@@ -144,6 +144,7 @@ class DeploymentSerializer(SecretBearer, serializers.ModelSerializer[Deployment]
     )
     chat_policy = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
     allowed_participants = NameList(required=False, allow_null=True)
+    helpers = NameList(required=False, allow_null=True)
     access = serializers.DictField(required=False, allow_null=True)
     channel_config = serializers.DictField(required=False)
     credentials = serializers.DictField(required=False, write_only=True)
@@ -158,7 +159,7 @@ class DeploymentSerializer(SecretBearer, serializers.ModelSerializer[Deployment]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         """Replace a null with the field's empty value, where it has one."""
-        for name in ("response_instruction", "chat_policy", "allowed_participants", "access"):
+        for name in ("response_instruction", "chat_policy", "allowed_participants", "helpers", "access"):
             if name in attrs and attrs[name] is None:
                 attrs[name] = getattr(Deployment(), name)
         return attrs

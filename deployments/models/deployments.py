@@ -83,6 +83,24 @@ class Deployment(Configured):
         help_text="Wait this long after a message, so that a burst becomes one Turn.",
     )
 
+    wait_for_people_seconds = models.FloatField(
+        default=0,
+        validators=[MinValueValidator(0), MaxValueValidator(limits.WAIT_FOR_PEOPLE_SECONDS)],
+        help_text="Give people this long to answer a message that does not address the Agent.",
+    )
+    require_sources = models.BooleanField(
+        default=False, help_text="Answer only from the Agent's knowledge, with a citation."
+    )
+    review_unprompted = models.BooleanField(
+        default=False, help_text="Hold a reply that nobody asked for until somebody approves it."
+    )
+    helpers = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validate_names],
+        help_text="The sender IDs of the people whom the Agent hands over to.",
+    )
+
     allowed_participants = models.JSONField(
         "allowed senders",
         default=list,

@@ -22,6 +22,7 @@ class Reason(models.TextChoices):
     JUDGE_ACCEPTED = "judge_accepted", "The judge said to answer."
     DIGEST = "digest", "It is part of a digest."
     BURST = "burst", "It was sent together with a message that the Agent answers."
+    ASKER_MENTIONED = "asker_mentioned", "Its sender addressed the Agent while it waited for people."
     OPERATOR = "operator", "An operator asked for an answer."
 
     # Not decided yet
@@ -29,6 +30,8 @@ class Reason(models.TextChoices):
     AWAITING_QUOTE = "awaiting_quote", "It may quote a reply that is still being sent."
     SCREENING = "screening", "It waits for the chat policy, the platform or the account resolver."
     JUDGING = "judging", "It waits for the judge."
+    AWAITING_PEOPLE = "awaiting_people", "It waits to see whether a person answers."
+    SEARCHING = "searching", "It waits for a search of the Agent's knowledge."
 
     # Dealt with, without a Turn of its own
     COMMAND = "command", "It is a chat command."
@@ -46,6 +49,10 @@ class Reason(models.TextChoices):
     JUDGE_DECLINED = "judge_declined", "The judge said not to answer."
     JUDGE_FAILED = "judge_failed", "The judge gave no valid answer in the time allowed."
     SCREENED_OUT = "screened_out", "The chatter screen declined it, so no judge was asked."
+    ANSWERED_BY_PERSON = "answered_by_person", "A person answered it."
+    ANSWERS_PERSON = "answers_person", "It answers another person's question."
+    NOT_IN_KNOWLEDGE = "not_in_knowledge", "The Agent's knowledge has no answer to it."
+    HANDED_OVER = "handed_over", "The Agent has handed this conversation over to a person."
     OBSERVATION = "observation", "The platform reported it for context, with no permission to answer."
     LATE_OBSERVATION = "late_observation", "Its text arrived after the wait for it had ended."
     STRANGER = "stranger", "The sender is not a member of this chat."

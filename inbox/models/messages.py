@@ -13,7 +13,11 @@ from deployments.models import Deployment
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models.chats import Channel, Conversation, SourceEvent
-from inbox.models.indexes import where_set
+from inbox.models.indexes import plus_zero, where_set
+
+_UNDECIDED = models.Q(due_at__isnull=False)
+WAITING = _UNDECIDED & models.Q(waits_until__isnull=False)
+"""The questions that people may answer first, and that are not decided yet."""
 
 
 class Stage(models.TextChoices):
@@ -22,6 +26,8 @@ class Stage(models.TextChoices):
     OBSERVATION = "observation"
     QUOTE = "quote"
     SCREENING = "screening"
+    PEOPLE = "people"
+    SEARCHING = "searching"
     JUDGING = "judging"
     TRANSCRIPT = "transcript"
 
@@ -72,6 +78,10 @@ class Message(Leased):
     decided_at = models.DateTimeField(null=True)
     turn = models.ForeignKey("Turn", models.SET_NULL, null=True, related_name="messages", db_index=False)
     """The Turn that ran it. Being shown as context is not running."""
+    waits_until = models.DateTimeField(null=True)
+    """Set on a question that people may answer first: when the wait for them ends, or ended."""
+    answered_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+", db_index=False)
+    """For such a question, the first line by another person that answered it, during the wait or after."""
     should_answer = models.BooleanField(null=True)
     """An administrator's mark, which backtests score against."""
 
@@ -90,6 +100,13 @@ class Message(Leased):
             models.Index(fields=["channel", "id"], name="message_by_channel"),
             where_set("turn", name="message_by_turn"),
             where_set("due_at", name="message_due"),
+            where_set("answered_by", name="message_by_answer"),
+            models.Index(
+                "stage", plus_zero("conversation"), "id", name="message_by_stage", condition=_UNDECIDED
+            ),
+            models.Index(
+                plus_zero("channel"), "participant", "id", name="message_waiting_by_asker", condition=WAITING
+            ),
         ]
 
     def __str__(self) -> str:

@@ -10,16 +10,28 @@ from django.contrib.auth.models import User
 from astrabox import plugins
 from astrabox.common import limits
 from astrabox.seams.chat_policy import ChatRule, ContextRule
-from channels_app.console.setup.deployment_form import ACCESS_HINTS, INSTRUCTION_HELP
+from channels_app.console.setup.deployment_form import ACCESS_HINTS, HELP_LABELS, INSTRUCTION_HELP
 from channels_app.console.setup.rules import RuleKey, save_access
 from deployments import actions
-from deployments.access import JUDGED_POLICIES, canonical_policy
+from deployments.access import HELP_FIELDS, JUDGED_POLICIES, canonical_policy
 from deployments.admin.fields import Cards, LinesField, PairsField, Textarea, TextField
 from deployments.admin.forms import ActionForm, RowForm, Section
 from deployments.models import DEFAULT_ROLE, AccessMode, Deployment, Policy, Role
 
 _INHERIT = ("", "Inherit")
 _PEOPLE = ("owners", "blocked")
+_SWITCHES = ("require_sources", "review_unprompted")
+
+
+def _inherited_switch(name: str) -> forms.TypedChoiceField:
+    choices = [_INHERIT, ("True", "On"), ("False", "Off")]
+    return forms.TypedChoiceField(
+        label=HELP_LABELS[name], required=False, choices=choices, coerce="True".__eq__
+    )
+
+
+def _as_choice(value: bool | None) -> str:
+    return "" if value is None else str(value)
 
 
 class AccessForm(RowForm):
@@ -95,6 +107,16 @@ class RuleForm(ActionForm, forms.Form):
         help_text=f"Empty to inherit. {INSTRUCTION_HELP}",
     )
     turns_per_hour = forms.IntegerField(label="Turns an hour for each sender", required=False, min_value=0)
+    wait_for_people_seconds = forms.FloatField(
+        label=HELP_LABELS["wait_for_people_seconds"],
+        required=False,
+        min_value=0,
+        max_value=limits.WAIT_FOR_PEOPLE_SECONDS,
+        help_text="Empty to inherit, and 0 for no wait.",
+    )
+    require_sources = _inherited_switch("require_sources")
+    review_unprompted = _inherited_switch("review_unprompted")
+    helpers = LinesField(help_text="One sender ID on each line. Empty to inherit.")
     agent = forms.ChoiceField(
         label="History",
         required=False,
@@ -120,6 +142,7 @@ class RuleForm(ActionForm, forms.Form):
     sections = [
         Section("Who", ["chat", "role", "members", "member_ids"]),
         Section("When it speaks", ["engage", "response_instruction", "turns_per_hour"]),
+        Section("People first", list(HELP_FIELDS)),
         Section(
             "What it remembers and sees",
             ["agent", "thread", "no_context", "peers", "heard_from", "pins"],
@@ -172,13 +195,23 @@ class RuleForm(ActionForm, forms.Form):
         rule = _without_unset(
             {
                 name: given[name]
-                for name in ("role", "members", "engage", "response_instruction", "agent", "pins")
+                for name in (
+                    "role",
+                    "members",
+                    "engage",
+                    "response_instruction",
+                    "agent",
+                    "pins",
+                    *HELP_FIELDS,
+                )
             }
             | {
                 "context": _without_unset(context),
                 "limit": _without_unset({"turnsPerHour": given["turns_per_hour"]}),
             }
         )
+        if self.stored and self.stored.helpers == ():  # The form cannot tell "nobody" from "inherit".
+            rule.setdefault("helpers", [])
         return rule | ({"members": given["member_ids"]} if given["members"] == "list" else {})
 
     def field_for(self, path: str, problem: str) -> str | None:
@@ -195,7 +228,8 @@ def _as_fields(rule: ChatRule) -> dict[str, Any]:
         "turns_per_hour": rule.limit and rule.limit.turns_per_hour,
         "thread": None if context.thread is False else context.thread,
         "no_context": context.thread is False,
-        "peers": "" if context.peers is None else str(context.peers),
+        "peers": _as_choice(context.peers),
+        **{name: _as_choice(getattr(rule, name)) for name in _SWITCHES},
         "heard_from": context.from_,
     }
 

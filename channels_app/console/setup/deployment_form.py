@@ -10,8 +10,8 @@ from astrabox.common import limits
 from astrabox.seams.channel import ChannelDescriptor, ChannelField
 from channels_app.console.setup import platforms
 from deployments import actions
-from deployments.access import JUDGED_POLICIES
-from deployments.admin.fields import Cards, SecretField, Textarea, TextField
+from deployments.access import HELP_FIELDS, JUDGED_POLICIES
+from deployments.admin.fields import Cards, LinesField, SecretField, Textarea, TextField
 from deployments.admin.forms import RowForm, Section
 from deployments.models import AccessMode, Agent, Deployment, ExecutionMode, Policy
 
@@ -20,6 +20,12 @@ INSTRUCTION_HELP = "The judge follows this. For example: Answer questions about 
 ACCESS_HINTS = {
     AccessMode.OPEN: "Whoever can reach the bot can use it, and spend your tokens.",
     AccessMode.RULES: "Others are listed when they write, and one click lets them in.",
+}
+HELP_LABELS = {
+    "wait_for_people_seconds": "Wait for people, in seconds",
+    "require_sources": "Speak only with a source",
+    "review_unprompted": "Review unasked replies before they are posted",
+    "helpers": "Helpers",
 }
 _POLICY_HINTS = {
     Policy.ALL: "Each message in a group starts a reply.",
@@ -47,13 +53,15 @@ class DeploymentForm(RowForm):
             *("scene", "name", "agent", "enabled", "access_mode", "attention_policy", "response_instruction"),
             *("screen_chatter", "digest_size", "digest_seconds", "unprompted_per_hour", "debounce_seconds"),
             *("question_answerers", "on_unknown_delivery", "execution_mode", "execution_account"),
+            *HELP_FIELDS,
         ]
-        field_classes = {"response_instruction": TextField}
+        field_classes = {"response_instruction": TextField, "helpers": LinesField}
         widgets = {
             "scene": forms.HiddenInput,
             "attention_policy": Cards(_POLICY_HINTS),
             "access_mode": Cards(ACCESS_HINTS),
             "response_instruction": Textarea(4),
+            "helpers": Textarea(2),
         }
         labels = {
             "attention_policy": "In a group",
@@ -68,6 +76,7 @@ class DeploymentForm(RowForm):
             "on_unknown_delivery": "If a reply may or may not have arrived",
             "execution_mode": "Runs as",
             "execution_account": "Account",
+            **HELP_LABELS,
         }
         help_texts = {
             "response_instruction": INSTRUCTION_HELP,
@@ -85,6 +94,7 @@ class DeploymentForm(RowForm):
         self.credentials: dict[str, ChannelField] = {}
         if self.descriptor:
             self._add_platform_fields(self.descriptor)
+        self.fields["wait_for_people_seconds"].required = False
         self._fit_secret()
         self._fit_execution()
         self._fit_editing() if self.row else self._fit_adding()
@@ -163,6 +173,7 @@ class DeploymentForm(RowForm):
                 ],
                 "Under all but the last choice, it answers direct messages, mentions and replies to it.",
             ),
+            Section("People first", list(HELP_FIELDS)),
             Section(
                 "Limits, delivery and account",
                 [
@@ -177,6 +188,9 @@ class DeploymentForm(RowForm):
         if self.cleaned_data["scene"] != self.subject.scene:
             raise ValidationError("No adapter for this platform is installed. Choose another.")
         return self.subject.scene
+
+    def clean_wait_for_people_seconds(self) -> float:
+        return self.cleaned_data["wait_for_people_seconds"] or 0
 
     def clean(self) -> None:
         if self.row and self.cleaned_data.get("opened_at_revision") not in (None, self.row.revision):

@@ -14,8 +14,12 @@ import yaml
 from astrabox.common.files import read_text
 from astrabox.common.utils.errors import APIError
 
-_TYPED_KEYS = ("thread", "peers", "turnsPerHour", "turns_per_hour", "keep")
+_TYPED_KEYS = (
+    *("thread", "peers", "turnsPerHour", "turns_per_hour", "keep"),
+    *("wait_for_people_seconds", "require_sources", "review_unprompted"),
+)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+_DECIMAL = re.compile(r"[-+]?[0-9]{1,18}\.[0-9]{1,18}")
 _IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e]\\S*[\u2019\u201c\u201d]")
 _TAG = "tag:yaml.org,2002:"
 
@@ -47,6 +51,8 @@ class _Loader(yaml.SafeLoader):
         if key in _TYPED_KEYS and isinstance(node, yaml.ScalarNode) and node.style is None:
             if _INTEGER.fullmatch(node.value):
                 return int(node.value)
+            if _DECIMAL.fullmatch(node.value):
+                return float(node.value)
             if node.value.lower() in self.bool_values:
                 return self.bool_values[node.value.lower()]
         return self.construct_object(node, deep=True)
