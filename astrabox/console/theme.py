@@ -29,4 +29,5 @@ UNFOLD: dict[str, Any] = {
     "DASHBOARD_CALLBACK": "channels_app.console.overview.page.dashboard",
     "LOGIN": {"form": "deployments.users.logins.ThrottledLoginForm"},
     "STYLES": ["/static/console/base.css"],
+    "SCRIPTS": ["/static/console/forms.js"],
 }

@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -35,6 +35,15 @@ def badge(text: object, tone: str = "") -> SafeString:
 
 def posted(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
+
+
+def confirmation(
+    request: HttpRequest, question: str, consequence: str, *, button: str, back_url: str, problem: str = ""
+) -> HttpResponse:
+    """Ask before something that cannot be undone. The button posts `_confirmed` to the page's own address."""
+    asked = {"consequence": consequence, "button": button, "back_url": back_url, "problem": problem}
+    context = admin.site.each_context(request) | asked | {"title": question}
+    return TemplateResponse(request, "console/confirm.html", context)
 
 
 class ConsoleAdmin(ModelAdmin):
@@ -104,8 +113,17 @@ class ConsoleAdmin(ModelAdmin):
         if request.method == "POST" and (problem := self._try_to_remove(request, row)) is None:
             messages.success(request, f"Deleted “{name}”.")
             return redirect(self.url("changelist"))
-        context = {"problem": problem, "warning": self.deletion_warning, "original": None}
-        return self.page(request, "console/setup/delete.html", f"Delete “{name}”?", row, **context)
+        return confirmation(
+            request,
+            f"Delete “{name}”?",
+            self.consequence_of_deleting(row),
+            button="Delete it",
+            back_url=self.url("changelist"),
+            problem=problem or "",
+        )
+
+    def consequence_of_deleting(self, row: Any) -> str:
+        return self.deletion_warning
 
     def _try_to_remove(self, request: HttpRequest, row: Any) -> str | None:
         try:

@@ -101,3 +101,8 @@ class SecretField(forms.CharField):
     def __init__(self, **options: Any) -> None:
         widget = forms.PasswordInput({"autocomplete": "new-password"})
         super().__init__(**{"required": False, "widget": widget, **options})
+
+
+def is_write_only(field: forms.Field) -> bool:
+    """Whether a page never shows the field's value."""
+    return isinstance(field.widget, forms.PasswordInput | WriteOnlyTextarea | forms.FileInput)

@@ -6,11 +6,17 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.utils.html import format_html
 
 from astrabox.common.utils.errors import APIError
+from deployments.admin import stale
 from deployments.admin.fields import WriteOnlyTextarea
 
 _KEEPS = "Saved. Leave empty to keep it."
+_STALE = (
+    "This was changed after you opened it. The form now has those changes and what you typed. "
+    "Check it, and save again."
+)
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,31 @@ class ActionForm(forms.BaseForm):
     """A form that calls an action. Subclasses lay their fields out in `sections` and implement `act`."""
 
     sections: Sequence[Section] = ()
+    row: Any = None
+    """What the form edits, if that exists already. A save is refused if its fields have changed meanwhile."""
+    other_changes: Sequence[stale.OtherChange] = ()
 
     def act(self) -> Any:
         raise NotImplementedError
+
+    def full_clean(self) -> None:
+        self.other_changes = stale.catch_up(self)
+        super().full_clean()
+        if self.other_changes:
+            self.add_error(None, _STALE)
+
+    def opened_with(self) -> str:
+        """The hidden input by which a stale save is noticed."""
+        if self.row is None:
+            return ""
+        return format_html('<input type="hidden" name="{}" value="{}">', stale.OPENED_WITH, stale.stamp(self))
+
+    def general_errors(self) -> list[Any]:
+        """The errors that belong to no visible field."""
+        return [
+            *self.non_field_errors(),
+            *(error for field in self.hidden_fields() for error in field.errors),
+        ]
 
     def submit(self) -> Any:
         """Validate, run the action and return its result.

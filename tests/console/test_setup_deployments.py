@@ -196,17 +196,6 @@ def test_a_judged_policy_is_refused_without_a_judge(console):
     assert "needs a judge" in errors(response)["attention_policy"]
 
 
-def test_a_stale_form_warns_before_it_overwrites(console, bot):
-    page = page_of(bot.deployment)
-    stale = console.values(page)
-    bot.edit(attention_policy="all")
-    warned = console.post(page, stale)
-    assert "has changed since" in errors(warned)["__all__"]
-    assert bot.deployment.attention_policy == "all"
-    assert console.post(page, form_values(warned)).status_code == 302
-    assert bot.deployment.attention_policy == "mentions"
-
-
 FULL_RULE = {
     "role": "support",
     "members": ["ann", "bob"],
@@ -292,7 +281,9 @@ def test_saving_people_keeps_an_owner_who_was_added_meanwhile(console, make_bot)
     page = page_of(bot.deployment, "access")
     stale = console.values(page)
     bot.edit(access={"owners": ["ann"]})
-    console.post(page, stale | {"blocked": "eve\r\n\r\n mallory "})
+    refused = console.post(page, stale | {"blocked": "eve\r\n\r\n mallory "})
+    assert bot.deployment.access == {"owners": ["ann"]}
+    console.post(page, form_values(refused))
     assert bot.deployment.access == {"owners": ["ann"], "blocked": ["eve", "mallory"]}
     console.save(page, owners="")
     assert bot.deployment.access == {"blocked": ["eve", "mallory"]}

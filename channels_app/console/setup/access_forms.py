@@ -52,9 +52,6 @@ class AccessForm(RowForm):
         for name in _PEOPLE:
             self.initial[name] = self.row.access.get(name, [])
             self.fields[name].widget.attrs["placeholder"] = self._example()
-        # An allow button, pressed meanwhile in another tab, must not be undone by a list that nobody touched.
-        for name in (*_PEOPLE, "allowed_participants"):
-            self.fields[name].show_hidden_initial = True
         policy: Any = self.fields["chat_policy"]
         names = dict.fromkeys(filter(None, [self.row.chat_policy, *plugins.chat_policies.installed]))
         policy.choices = [("", "None"), *((name, name) for name in names)]

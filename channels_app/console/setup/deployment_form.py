@@ -45,7 +45,6 @@ class DeploymentForm(RowForm):
         max_length=limits.KEY_CHARS,
         help_text="Only for a platform that posts to us and gives you its own signing secret.",
     )
-    opened_at_revision = forms.IntegerField(widget=forms.HiddenInput, required=False)
 
     class Meta:
         model = Deployment
@@ -148,7 +147,6 @@ class DeploymentForm(RowForm):
     def _fit_editing(self) -> None:
         del self.fields["access_mode"]
         self.fields["scene"].disabled = self.fields["agent"].disabled = True
-        self.initial["opened_at_revision"] = self.row.revision
 
     def _sections(self) -> list[Section]:
         credentials = [name for each in self.credentials for name in (each, f"clear_{each}")]
@@ -191,14 +189,6 @@ class DeploymentForm(RowForm):
 
     def clean_wait_for_people_seconds(self) -> float:
         return self.cleaned_data["wait_for_people_seconds"] or 0
-
-    def clean(self) -> None:
-        if self.row and self.cleaned_data.get("opened_at_revision") not in (None, self.row.revision):
-            self.data = {**self.data.dict(), "opened_at_revision": self.row.revision}  # type: ignore[attr-defined]
-            raise ValidationError(
-                "This Deployment has changed since you opened it. Reopen it to see how, "
-                "or save again to replace its settings with the ones below."
-            )
 
     def changes(self) -> dict[str, Any]:
         changes = super().changes() | self.entered("secret")

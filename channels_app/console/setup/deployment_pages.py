@@ -16,7 +16,7 @@ from channels_app.console.setup.deployment_form import DeploymentForm
 from channels_app.console.setup.rules import TIER_TITLES, RuleKey, rule_rows, save_access
 from channels_app.console.setup.status import status_of
 from deployments import actions, bindings
-from deployments.admin.base import SecretBearerAdmin, actor_of, badge, posted
+from deployments.admin.base import SecretBearerAdmin, actor_of, badge, confirmation, posted
 from deployments.models import AccessMode, Deployment, Policy
 
 _SHORT_POLICIES = {
@@ -118,15 +118,27 @@ class DeploymentAdmin(SecretBearerAdmin):
     def rule_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         deployment = self.row_or_404(request, object_id, to_change=request.method == "POST")
         key = _rule_key(request)
+        if key and ("remove" in request.GET or "_remove" in request.POST):
+            return self._remove_rule(request, deployment, key)
         form = RuleForm(posted(request), deployment=deployment, key=key, actor=actor_of(request))
-        if key and "_remove" in request.POST:
-            without = key.replaced_in(deployment, None)
-            return self._apply(request, deployment, "Removed the rule.", save_access, without)
         if form.is_bound and form.submit():
             messages.success(request, "Saved the rule.")
             return redirect(self.url("access", deployment))
         heading = TIER_TITLES.get(key.tier, key.chat) if key else "A rule for one chat"
         return self._subpage(request, "rule", form, heading=heading, back_url=self.url("access", deployment))
+
+    def _remove_rule(self, request: HttpRequest, deployment: Deployment, key: RuleKey) -> HttpResponse:
+        if request.method == "POST":
+            without = key.replaced_in(deployment, None)
+            return self._apply(request, deployment, "Removed the rule.", save_access, without)
+        return confirmation(
+            request,
+            f"Remove the rule for “{TIER_TITLES.get(key.tier, key.chat)}”?",
+            "Its role, members and policy are lost, and inherited ones apply. If the Deployment answers "
+            "only those in its rules, a group that is left without a role is no longer served.",
+            button="Remove the rule",
+            back_url=self.url("access", deployment),
+        )
 
     def allow_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         deployment = self.row_or_404(request, object_id, to_change=True)

@@ -2,17 +2,21 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.models import User
 
+from astrabox import plugins
 from channels_app.console.setup.trials import TestableAdmin
 from deployments import actions
+from deployments.access import JUDGED_POLICIES
 from deployments.admin.base import badge
 from deployments.admin.fields import SecretField
 from deployments.admin.forms import RowForm, Section
 from deployments.cache import current
+from deployments.doctor import enabled_deployments, policies_of
 from deployments.model_choice import default_model
-from deployments.models import ModelEndpoint
+from deployments.models import Agent, ModelEndpoint
 from judges.consult.model_checks import Check, check_endpoint
 
 
@@ -67,5 +71,26 @@ class EndpointAdmin(TestableAdmin):
     def run_checks(self, form: EndpointForm) -> list[Check]:
         return check_endpoint(actions.checked_model_endpoint(form.row, form.changes()), actor=form.actor)
 
+    def consequence_of_deleting(self, row: ModelEndpoint) -> str:
+        if not row.is_default:
+            return super().consequence_of_deleting(row)
+        if settings.MODEL_NAME:
+            return f"It is the default model. “{settings.MODEL_NAME}”, from the environment, takes its place."
+        return " ".join(
+            ["It is the default model, and no other takes its place.", *_losses_without_a_model()]
+        )
+
     def remove(self, row: ModelEndpoint, actor: User) -> None:
         actions.delete_model_endpoint(row, actor=actor)
+
+
+def _losses_without_a_model() -> list[str]:
+    agents = Agent.objects.filter(archived=False, runtime="model", model=None).order_by("name")
+    has_other_judge = plugins.judges.installed or settings.TITLE_MODEL_NAME
+    judged = [each for each in enabled_deployments() if policies_of(each) & set(JUDGED_POLICIES)]
+    losses: dict[str, Any] = {
+        "These Agents will stop answering": agents.filter(follows_default_model=False),
+        "These Agents will answer from their notes alone": agents.filter(follows_default_model=True),
+        "These Deployments will have no judge to say when to speak": [] if has_other_judge else judged,
+    }
+    return [f"{loss}: {', '.join(map(str, rows))}." for loss, rows in losses.items() if rows]

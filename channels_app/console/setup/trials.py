@@ -35,7 +35,8 @@ class TestableAdmin(ConsoleAdmin):
                 return _summary(self.run_checks(form))
             except APIError as error:
                 form.show_refusal(error)
-        return Trial(False, " ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
+        marked = [f"{field.label}: {field.errors[0]}" for field in form if field.errors]
+        return Trial(False, " ".join([*form.non_field_errors(), *marked]))
 
 
 def _summary(checks: Sequence[Check]) -> Trial:

@@ -5,10 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.views.decorators.http import require_POST
+from django.urls import reverse
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
@@ -32,6 +33,8 @@ from channels_app.console.watch.pages import (
 from channels_app.console.watch.timeline import timeline_of, until_for
 from channels_app.models import Delivery, Room
 from deployments.actions import delete_configured
+from deployments.admin.base import confirmation, posted
+from deployments.admin.forms import ActionForm
 from deployments.models import Agent
 from inbox.models import Attachment, Conversation, Message
 
@@ -45,17 +48,25 @@ class PlaceForm(forms.Form):
 class PostForm(forms.Form):
     text = forms.CharField(required=False)
     question = RowId()
+    stop = RowId()
     action = forms.CharField(required=False, max_length=64, empty_value=None)
     numbers = forms.Field(required=False, widget=forms.MultipleHiddenInput)
 
 
-class RoomForm(forms.Form):
+class RoomForm(ActionForm, forms.Form):
     title = forms.CharField(max_length=200)
     agents = forms.ModelMultipleChoiceField(
         Agent.objects.select_related("team").order_by("name"),
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one Agent."},
     )
+
+    def __init__(self, data: Any, *, room: Room | None, actor: User) -> None:
+        super().__init__(data, initial={"title": room.title, "agents": room.agents.all()} if room else {})
+        self.row, self.actor = room, actor
+
+    def act(self) -> Room:
+        return chats.save_room(self.row, **self.cleaned_data, actor=self.actor)
 
 
 @needs(READ)
@@ -108,13 +119,16 @@ def _directory() -> dict[str, Any]:
 def _write(request: Request, chat: Chat) -> None:
     if not request.user.has_perm(WRITE):
         raise PermissionDenied
-    posted, files = cleaned(PostForm(request.POST)), _uploads(request)
-    text = posted["text"].replace("\r\n", "\n") or ", ".join(posted["numbers"] or ())
-    if not (text or files or (posted["question"] and posted["action"])):
+    sent, files = cleaned(PostForm(request.POST)), _uploads(request)
+    # Ticked choices go on a line of their own, above the typed words, as on any other platform.
+    text = "\n".join(filter(None, [", ".join(sent["numbers"] or ()), sent["text"].replace("\r\n", "\n")]))
+    if sent["stop"]:
+        chats.stop(chat, request.user, sent["stop"])
+    elif not (text or files or (sent["question"] and sent["action"])):
         raise APIError("EMPTY_MESSAGE", "There is nothing to send.")
-    if posted["question"]:
-        asked = get_object_or_404(Delivery, pk=posted["question"], conversation__in=chat.conversations())
-        chats.answer(chat, request.user, asked, action=posted["action"], text=text)
+    elif sent["question"]:
+        asked = get_object_or_404(Delivery, pk=sent["question"], conversation__in=chat.conversations())
+        chats.answer(chat, request.user, asked, action=sent["action"], text=text)
     else:
         chats.say(chat, request.user, text=text, files=files)
 
@@ -165,17 +179,23 @@ def download(request: Request, attachment_id: int) -> FileResponse:
 @needs(READ, WRITE)
 def edit_room(request: Request, room_id: UUID | None = None) -> HttpResponse:
     room = get_object_or_404(Room, pk=room_id) if room_id else None
-    initial = {"title": room.title, "agents": room.agents.all()} if room else {}
-    form = RoomForm(request.POST if request.method == "POST" else None, initial=initial)
-    if form.is_valid():
-        saved = chats.save_room(room, **form.cleaned_data, actor=request.user)
+    form = RoomForm(posted(request), room=room, actor=request.user)
+    if saved := form.submit():
         return redirect("admin:console_chat_room", saved.pk)
     return page(request, "room_form", "Edit room" if room else "New room", form=form, room=room)
 
 
 @needs(READ, WRITE)
-@require_POST
 def delete_room(request: Request, room_id: UUID) -> HttpResponse:
+    room = get_object_or_404(Room, pk=room_id)
+    if request.method != "POST":
+        return confirmation(
+            request,
+            f"Close “{room.title}”?",
+            "It closes for everyone, and cannot be reopened. What was said there stays under Messages.",
+            button="Close room",
+            back_url=reverse("admin:console_chat_room", args=[room.pk]),
+        )
     with reporting(request, "The room is closed. What was said there stays under Messages."):
-        delete_configured(get_object_or_404(Room, pk=room_id), actor=request.user)
+        delete_configured(room, actor=request.user)
     return redirect("admin:console_chat")

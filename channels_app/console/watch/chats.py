@@ -12,6 +12,7 @@ from django.urls import reverse
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom
 from channels_app.adapters.console.inbound import Post
+from channels_app.console.watch.timeline import turns_in
 from channels_app.ingress.receive import ingest
 from channels_app.models import Delivery, Room
 from deployments.actions import audit, save_deployment
@@ -83,6 +84,13 @@ def answer(chat: Chat, user: User, question: Delivery, *, action: str | None, te
     """Post an answer to a question, to only the Agent that asked it."""
     quotes = None if action else str(question.key)
     _post(chat, user, [question.deployment], action=action, text=text, quotes=quotes)
+
+
+def stop(chat: Chat, user: User, turn_id: int) -> None:
+    """Say `/stop` to only the Agent whose Turn this is. A Turn that has ended meanwhile needs nothing."""
+    unfinished = turns_in(chat.conversations()).filter(pk=turn_id, due_at__isnull=False)
+    if turn := unfinished.select_related("session__deployment").first():
+        _post(chat, user, [turn.session.deployment], text="/stop")
 
 
 def _post(chat: Chat, user: User, deployments: Sequence[Deployment], **content: Any) -> None:

@@ -82,7 +82,7 @@ def timeline_of(conversations: Sequence[Conversation], *, until: int | None = No
     said, earlier = _said(messages.filter(pk__lte=until) if until else messages, len(conversations))
     following = messages.filter(pk__gt=until).order_by("id").first() if until else None
     span = _Span(said[0].at if earlier else None, following.received_at if following else None)
-    turns = _turns_in(conversations)
+    turns = turns_in(conversations)
     entries: list[Said | Reply | ToolUse] = [*said, *_replies(conversations, span), *_tool_uses(turns, span)]
     entries.sort(key=lambda entry: entry.at)
     return Timeline(entries, [] if following else _working(turns), earlier, is_latest=following is None)
@@ -127,7 +127,7 @@ def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Rep
             yield Reply(row.created_at, row, row.load_interaction() if row.text else None)
 
 
-def _turns_in(conversations: Sequence[Conversation]) -> QuerySet[Turn]:
+def turns_in(conversations: Sequence[Conversation]) -> QuerySet[Turn]:
     """Return the Conversations' Turns.
 
     One that no message started belongs to each Conversation of its Session.

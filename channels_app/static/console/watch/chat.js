@@ -10,9 +10,26 @@ function point(line) {
   line.scrollIntoView({ block: "center" });
 }
 
-function showChosenFiles() {
-  const names = [...composer.elements.files.files].map((file) => file.name);
-  composer.querySelector("[data-chosen-files]").textContent = names.join(", ");
+/** The files to send. The file input only adds to them, as it forgets its last choice at each new one. */
+let chosenFiles = [];
+
+function chooseFiles(files) {
+  chosenFiles = files;
+  composer.querySelector("[data-chosen-files]").replaceChildren(...files.map(removeButton));
+}
+
+function removeButton(file) {
+  const button = document.createElement("button");
+  button.append(Object.assign(document.createElement("span"), { className: "clipped", textContent: file.name }), "✕");
+  return Object.assign(button, {
+    type: "button",
+    className: "ab-button small",
+    ariaLabel: `Remove ${file.name}`,
+    onclick: () => {
+      chooseFiles(chosenFiles.filter((other) => other !== file));
+      composer.elements.text.focus();
+    },
+  });
 }
 
 function checkSize(form, body) {
@@ -25,12 +42,17 @@ function checkSize(form, body) {
 /** What was typed stays in the form until the server has stored it. */
 async function submit(form, button) {
   const body = new FormData(form, button);
+  if (form === composer) {
+    body.delete("files");
+    for (const file of chosenFiles) body.append("files", file);
+    if (!body.get("text").trim() && !chosenFiles.length) return;
+  }
   form.ariaBusy = "true";
   try {
     checkSize(form, body);
     await request(button?.getAttribute("formaction") ?? form.getAttribute("action"), body);
     showProblem("");
-    if (form === composer) afterSending(body.get("text"));
+    if (form === composer) afterSending(body.get("text"), body.getAll("files"));
   } catch (error) {
     showProblem(error.message);
   }
@@ -38,11 +60,10 @@ async function submit(form, button) {
   refresh();
 }
 
-function afterSending(sent) {
-  const { text, files } = composer.elements;
+function afterSending(sent, sentFiles) {
+  const { text } = composer.elements;
   if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
-  files.value = "";
-  showChosenFiles();
+  chooseFiles(chosenFiles.filter((file) => !sentFiles.includes(file)));
   log.dataset.live = location.pathname;
   log.scrollTop = log.scrollHeight;
 }
@@ -70,12 +91,17 @@ inbox?.addEventListener("click", (event) => {
 
 if (composer) {
   const { text, files } = composer.elements;
-  // The theme's own listener on every file input expects the theme's widget, and throws without it.
-  composer.addEventListener("change", (event) => (event.stopPropagation(), showChosenFiles()), { capture: true });
+  composer.addEventListener("change", (event) => {
+    // The theme's own listener on every file input expects the theme's widget, and throws without it.
+    event.stopPropagation();
+    if (event.target !== files) return;
+    chooseFiles([...chosenFiles, ...files.files]);
+    files.value = "";
+  }, { capture: true });
   text.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    if (text.value.trim() || files.files.length) composer.requestSubmit();
+    composer.requestSubmit();
   });
   composer.addEventListener("click", ({ target }) => {
     if (!target.dataset.mention) return;

@@ -31,6 +31,7 @@ export function showProblem(text, within = document) {
   const note = within.querySelector("[data-problem]");
   note.textContent = text;
   note.hidden = !text;
+  if (text) note.scrollIntoView({ block: "nearest" });
 }
 
 export function fill(element, html) {

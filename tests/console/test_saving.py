@@ -1,0 +1,126 @@
+"""Stale saves and confirmations, on every kind of page."""
+
+import pytest
+from django.contrib import admin as django_admin
+
+from channels_app.models import Room
+from deployments.admin.base import ConsoleAdmin
+from deployments.admin.forms import ActionForm
+from deployments.models import ModelEndpoint
+from deployments.users.permissions import make_groups
+from tests.console.forms import HOSTILE, Console, errors, form_values, page_of
+from tests.factories import AgentFactory, UserFactory
+
+
+@pytest.fixture
+def console(admin):
+    make_groups()
+    return Console(admin)
+
+
+@pytest.fixture
+def room():
+    made = Room.objects.create(title="Ops")
+    made.agents.add(AgentFactory())
+    return made
+
+
+@pytest.fixture
+def pages(console, make_bot, room):
+    deployment = make_bot(access={"chats": {"ops": {"role": "default"}}}).deployment
+    return {
+        "agent": page_of(deployment.agent),
+        "user": page_of(UserFactory()),
+        "deployment": page_of(deployment),
+        "access": page_of(deployment, "access"),
+        "rule": page_of(deployment, "rule") + "?chat=ops",
+        "room": f"/admin/chat/rooms/{room.pk}/edit/",
+    }
+
+
+def other_changes(response):
+    return [(each.label, each.before, each.now) for each in response.context["form"].other_changes]
+
+
+@pytest.mark.parametrize(
+    ("page", "first", "second"),
+    [
+        ("agent", {"instructions": "Be brief.\r\nBe kind."}, {"name": "Ada"}),
+        ("user", {"group": ["Viewers"]}, {"email": "ann@example.org"}),
+        ("user", {"is_active": None}, {"email": "ann@example.org"}),
+        ("deployment", {"attention_policy": ["all"]}, {"name": "Help"}),
+        ("access", {"access_mode": ["open"]}, {"blocked": "eve"}),
+        ("rule", {"engage": "all"}, {"turns_per_hour": "5"}),
+    ],
+)
+def test_a_stale_save_is_refused_and_saving_again_keeps_both_edits(console, pages, page, first, second):
+    url = pages[page]
+    other_tab = console.values(url)
+    console.save(url, **first)
+    saved_first = console.values(url)
+
+    refused = console.post(url, other_tab | second)
+    assert "changed after you opened it" in errors(refused)["__all__"]
+    assert len(other_changes(refused)) == 1
+    assert all(console.values(url)[name] == saved_first[name] for name in second)
+
+    assert console.post(url, form_values(refused)).status_code == 302
+    assert {name: console.values(url).get(name) for name in first | second} == first | second
+
+
+def test_a_field_that_both_changed_shows_theirs_and_keeps_what_was_typed(console, pages):
+    other_tab = console.values(pages["room"])
+    console.save(pages["room"], title=HOSTILE)
+    refused = console.post(pages["room"], other_tab | {"title": "Mine"})
+    assert other_changes(refused) == [("Title", "Ops", HOSTILE)]
+    assert "You changed this too" in refused.text
+    assert HOSTILE not in refused.text
+    console.post(pages["room"], form_values(refused))
+    assert Room.objects.get().title == "Mine"
+
+
+def test_a_choice_is_named_by_its_label(console, pages):
+    other_tab = console.values(pages["agent"])
+    console.save(pages["agent"], runtime="faq", archived="on")
+    assert other_changes(console.post(pages["agent"], other_tab)) == [
+        ("Answers come from", "A language model", "Its notes alone, with no model"),
+        ("Archived", "Off", "On"),
+    ]
+
+
+def test_the_same_save_sent_twice_is_not_stale(console, pages):
+    typed = console.values(pages["agent"]) | {"instructions": " Be brief.\r\n"}
+    assert [console.post(pages["agent"], typed).status_code for _ in range(2)] == [302, 302]
+
+
+def test_a_damaged_record_of_the_first_values_is_refused(console, pages):
+    assert console.submit(pages["agent"], _opened_with="x").status_code == 400
+
+
+def test_every_page_that_edits_a_row_has_a_form_that_notices_stale_saves():
+    for model, page in django_admin.site._registry.items():
+        assert isinstance(page, ConsoleAdmin), model
+        assert "form" not in vars(type(page)) or issubclass(page.form, ActionForm), model
+
+
+def test_deleting_the_default_model_names_what_stops_working(console, make_bot, settings):
+    endpoint = ModelEndpoint.objects.create(name="Main", model_name="m", is_default=True)
+    make_bot(agent={"name": "Ada"}, name="Help", attention_policy="proactive")
+    assert "from the environment, takes its place" in console.get(page_of(endpoint, "delete")).text
+    settings.MODEL_NAME = ""
+    asked = console.get(page_of(endpoint, "delete")).text
+    assert "will stop answering: Ada." in asked
+    assert "no judge to say when to speak: Help." in asked
+
+
+def test_closing_a_room_and_removing_a_rule_ask_first(console, pages, room):
+    closing, removing = f"/admin/chat/rooms/{room.pk}/close/", pages["rule"] + "&remove=1"
+    assert f'href="{closing}"' in console.get(pages["room"]).text
+    assert "cannot be reopened" in console.get(closing).text
+    assert "no longer served" in console.get(removing).text
+    assert Room.objects.exists()
+    assert console.values(pages["rule"])["role"] == "default"
+    console.post(closing)
+    console.post(removing)
+    assert not Room.objects.exists()
+    assert console.values(pages["rule"])["role"] == ""
