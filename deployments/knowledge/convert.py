@@ -39,6 +39,7 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.{0,10000}?)\n---[ \t]*(?:\n
 _FRONT_TITLE = re.compile(r"^title: *(.+)", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"(?:<!--.{0,2000}?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n=+ *(?:\n|\Z))", re.DOTALL)
 _TITLE_CHARS = 200
+_STRAY_NULS = 3
 
 
 class Unreadable(Exception):
@@ -126,7 +127,7 @@ def _first_heading(text: str) -> str:
 
 def _text(file: _File) -> Converted:
     text = decode(file.data, file.charset)
-    if text.count("\0") * 100 > len(text) or (file.data and not text):
+    if text.count("\0") > max(_STRAY_NULS, len(text) / 100) or (file.data and not text):
         raise Unreadable("The file holds binary data, not text. Save it as UTF-8.")
     return Converted("", text)
 

@@ -97,10 +97,14 @@ def rank(
 class _WordMatch:
     passages: Scores
     documents: Scores
-    covered: Scores
-    """For each passage, the weight of the words that it has at all."""
     possible: float
     """The weight of all the words."""
+    having: list[tuple[float, NDArray[np.intp]]]
+    """Each word's weight, and the passages that have it."""
+
+    def covered(self, passage: int) -> float:
+        """The weight of the words that this passage has at all."""
+        return sum(weight for weight, passages in self.having if passage in passages)
 
 
 class _Collection:
@@ -132,18 +136,18 @@ class _Collection:
 
     def match(self, asked: list[str]) -> _WordMatch:
         """BM25 for each passage, and for each document as a whole."""
-        passages, covered = np.zeros(self.size), np.zeros(self.size)
+        passages, found = np.zeros(self.size), []
         documents, possible = np.zeros(len(self._document_damping)), 0.0
         for word in asked:
             having, counts = self._having(word)
             weight = _rarity(max(len(having), 1), self.size + _UNRELATED_PASSAGES)
             possible += weight / 2 if words.is_pair(word) and not len(having) else weight
-            passages[having] += weight * counts / (counts + self._damping[having])
-            covered[having] += weight
-            totals = np.bincount(self.documents[having], counts, len(documents))
+            np.add.at(passages, having, weight * counts / (counts + self._damping.take(having)))
+            found.append((weight, having))
+            totals = np.bincount(self.documents.take(having), counts, len(documents))
             rarity = _rarity(np.count_nonzero(totals), len(documents))
             documents += rarity * totals / (totals + self._document_damping)
-        return _WordMatch(passages, documents, covered, possible)
+        return _WordMatch(passages, documents, possible, found)
 
     def nearness(self, meaning: Meaning) -> Scores:
         """Cosines without what all the passages share, scaled so that the mean is 0 and the best is 1."""
@@ -172,15 +176,15 @@ class _Collection:
         which = int(self._starts.searchsorted(passage, "right")) - 1
         return which, passage - self._starts[which]
 
-    def _having(self, word: str) -> tuple[NDArray[np.integer], NDArray[np.uint8]]:
+    def _having(self, word: str) -> tuple[NDArray[np.intp], Scores]:
         found = [index.having(word) for index in self._indexes]
         passages = [having + start for (having, _), start in zip(found, self._starts, strict=False)]
-        return np.concatenate(passages), np.concatenate([counts for _, counts in found])
+        return np.concatenate(passages), np.concatenate([counts for _, counts in found], dtype=float)
 
 
 def _confidence(collection: _Collection, own: _WordMatch, meaning: Meaning | None, best: list[int]) -> float:
     """Only the question itself counts, or any remark after a good question would seem to be answered."""
-    covered, score, possible = own.covered[best].max(), own.passages[best].max(), own.possible
+    covered, score, possible = max(map(own.covered, best)), own.passages[best].max(), own.possible
     if score < _IN_PASSING * covered:
         # Words that are only mentioned in passing count in full if, together, they are rare.
         possible = max(possible, _rarity(2, collection.size + _UNRELATED_PASSAGES))

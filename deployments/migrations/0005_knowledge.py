@@ -86,6 +86,11 @@ class Migration(migrations.Migration):
                 ("learned_at", models.DateTimeField(blank=True, editable=False, null=True)),
             ],
             options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="knowledge_due"
+                    )
+                ],
                 "permissions": [("crawl_site", "Can give a site's address to learn")],
             },
         ),

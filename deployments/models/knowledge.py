@@ -52,6 +52,9 @@ class KnowledgeBase(Leased):
 
     class Meta:
         permissions = [("crawl_site", "Can give a site's address to learn")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="knowledge_due")
+        ]
 
     def __str__(self) -> str:
         return self.name

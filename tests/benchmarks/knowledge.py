@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from tests.benchmarks.rig import memory_mb, percentile
 from tests.e2e.harness import MANAGE, POSTGRES_URL, Install
-from tests.fakes.server import LoopbackServer
+from tests.fakes.server import LoopbackServer, wait_for
 
 _SECTIONS = 10
 _SEARCHES = 200
@@ -45,6 +45,15 @@ async def _embed(request):
     return JSONResponse(
         {"data": [{"index": n, "embedding": each.tolist()} for n, each in enumerate(vectors)]}
     )
+
+
+def libraries_loaded_by_a_reply(install, server):
+    """Those that only knowledge needs, after an Agent that has none has answered somebody."""
+    deployment = install.deploy(agent={"name": "plain", "runtime": "faq"})
+    install.trigger(deployment, sender="ann", text="Where are the refunds?")
+    wait_for(lambda: install.messages(deployment)[0]["outcome"] == "answered", "the reply")
+    mapped = " ".join(each.path for each in psutil.Process(server.pid).memory_maps())
+    return [name for name in ("numpy", "onnxruntime", "tokenizers", "lxml", "Stemmer") if name in mapped]
 
 
 def _learn(install, folder):
@@ -88,14 +97,16 @@ def measure(folder):
         for store in ("SQLite", "PostgreSQL") if POSTGRES_URL else ("SQLite",):
             with Install(folder / store, env, cluster=store == "PostgreSQL") as install:
                 server = install.start()
+                loaded = libraries_loaded_by_a_reply(install, server)
                 learnt = {"small": _learn(install, small), "large": _learn(install, large)}
-                results[store] = {**learnt, "search": _search(install, server)}
+                results[store] = {**learnt, "loaded": loaded, "search": _search(install, server)}
     return results
 
 
 def rows(results):
     for store, found in results.items():
         small, large = found["small"], found["large"]
+        yield f"Libraries loaded without knowledge, {store}", len(found["loaded"]), None, ("<=", 0)
         yield f"Search p95 ms, 100,000 passages, {store}", found["search"]["p95_ms"], None, ("<=", 50)
         yield f"Learning 10,000 pages, s (1,000), {store}", large["s"], small["s"], ("<=", 12)
         yield f"Learning 10,000 pages, MB (1,000), {store}", large["mb"], small["mb"], ("<=", 1.5)

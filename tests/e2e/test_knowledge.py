@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.benchmarks.knowledge import libraries_loaded_by_a_reply
 from tests.e2e.harness import MANAGE, Install
 from tests.fakes.embeddings import KEY, FakeEmbeddings
 from tests.fakes.server import wait_for
@@ -67,7 +68,7 @@ def test_a_killed_learn_is_finished_by_the_server_and_survives_a_backup(tmp_path
 
 def test_the_default_model_is_fetched_and_answers_a_small_faq(tmp_path):
     with Install(tmp_path) as install:
-        install.start()
+        assert libraries_loaded_by_a_reply(install, install.start()) == []
         install.create("agents", name="nova")
         assert not (tmp_path / "home/models").exists()
 
