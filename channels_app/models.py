@@ -6,7 +6,6 @@ from django.db import models
 from django.utils import timezone
 
 from astrabox.common import values
-from astrabox.db.rows import Row
 from astrabox.seams.channel import Binding, ChannelInteraction
 from astrabox.work.leases import Leased
 from deployments.bindings import trusted_binding
@@ -15,7 +14,7 @@ from inbox.models import Conversation, Message, Question, Session, Turn
 from inbox.models.indexes import where_set
 
 
-class Subscription(Row):
+class Subscription(models.Model):
     """A Conversation that a Session's output goes to, whether or not a message asked for it."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="subscriptions", db_index=False)

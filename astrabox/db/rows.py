@@ -1,8 +1,7 @@
-"""Making, reading and writing the rows of every message, with what depends only on the model done once."""
+"""Reading and writing the rows of every message, with what depends only on the model done once."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.base import ModelState
@@ -13,51 +12,6 @@ Reader = Callable[[Sequence[Any], Any], Any]
 Writer = Callable[[Sequence[Any], Any], list[Any]]
 
 _STORED_AS_GIVEN = (models.BooleanField, models.CharField, models.IntegerField, models.TextField)
-
-
-class Row(models.Model):
-    """A model whose new instances are copied from a blank one. They send no `pre_init` or `post_init`."""
-
-    class Meta:
-        abstract = True
-
-    def __init__(self, *stored: Any, **given: Any) -> None:
-        blank = _blank(type(self))
-        if stored or not given.keys() <= blank.names:
-            super().__init__(*stored, **given)
-            return
-        self._state = ModelState()
-        values = self.__dict__
-        values.update(blank.constants)
-        values.update((name, make()) for name, make in blank.factories if name not in given)
-        for name, value in given.items():
-            if relation := blank.relations.get(name):
-                values[relation.attname] = value and value.pk
-                relation.set_cached_value(self, value)
-            else:
-                values[name] = value
-
-
-class _Blank(NamedTuple):
-    names: set[str]
-    constants: dict[str, Any]
-    factories: list[tuple[str, Callable[[], Any]]]
-    relations: dict[str, Any]
-
-
-@cache
-def _blank(model: Any) -> _Blank:
-    fields = model._meta.concrete_fields
-    return _Blank(
-        names={name for field in fields for name in (field.name, field.attname)},
-        constants={field.attname: field.get_default() for field in fields},
-        factories=[
-            (field.attname, field.default)
-            for field in fields
-            if field.has_default() and callable(field.default)
-        ],
-        relations={field.name: field for field in fields if field.is_relation},
-    )
 
 
 def reader(queryset: Any, compiler: Any) -> Reader:

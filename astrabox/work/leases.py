@@ -15,7 +15,6 @@ from django.db import models
 from django.utils import timezone
 
 from astrabox.db.locks import serialised
-from astrabox.db.rows import Row
 from astrabox.db.statements import Statement
 from astrabox.work import aio, queries
 
@@ -35,7 +34,7 @@ def backoff(failures: int, cap: float) -> float:
     return min(settings.RETRY_FIRST_SECONDS * 2 ** min(failures - 1, 20), cap) * random.uniform(0.7, 1)
 
 
-class Leased(Row):
+class Leased(models.Model):
     due_at = models.DateTimeField(null=True, blank=True, editable=False)
     leased = models.BooleanField(default=False, editable=False)
     fence = models.PositiveIntegerField(default=0, editable=False)

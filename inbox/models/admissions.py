@@ -3,7 +3,6 @@
 from django.db import models
 from django.db.models import Q
 
-from astrabox.db.rows import Row
 from deployments.models import Agent
 from inbox.models.chats import SourceEvent
 from inbox.models.indexes import where_set
@@ -29,7 +28,7 @@ IN_STATE = {
 _INBOX_ORDER = ["agent", "event_created_at", "event", "id"]
 
 
-class Admission(Row):
+class Admission(models.Model):
     """One Agent's record of one SourceEvent.
 
     It stores no text, and the Inbox's five states are derived from its other fields.

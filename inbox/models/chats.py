@@ -4,7 +4,6 @@ from django.db import models
 from django.utils import timezone
 
 from astrabox.common.limits import KEY_CHARS
-from astrabox.db.rows import Row
 from deployments.models import Agent, Deployment
 from inbox.models.indexes import where_set
 
@@ -62,7 +61,7 @@ class ReportState(models.TextChoices):
     FAILED = "failed"
 
 
-class SourceEvent(Row):
+class SourceEvent(models.Model):
     """Something that was said. Prompts are rendered from these rows, so wiping one reaches them all."""
 
     class Kind(models.TextChoices):
@@ -97,7 +96,7 @@ class SourceEvent(Row):
         return f"Event {self.pk}"
 
 
-class ChannelPlacement(Row):
+class ChannelPlacement(models.Model):
     """Where a SourceEvent appeared, and under which of the platform's IDs."""
 
     event = models.OneToOneField(SourceEvent, models.CASCADE, primary_key=True, related_name="placement")
@@ -114,7 +113,7 @@ class ChannelPlacement(Row):
         return self.key
 
 
-class Alias(Row):
+class Alias(models.Model):
     """A platform ID that is no `dedup_key`: the receipt of something we sent, or a second name for an ID."""
 
     deployment = models.ForeignKey(Deployment, models.CASCADE, related_name="+", db_index=False)

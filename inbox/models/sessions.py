@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from astrabox.common import values
 from astrabox.common.limits import KEY_CHARS
-from astrabox.db.rows import Row
 from astrabox.seams.agent_runtime import Ask
 from astrabox.work.leases import Leased
 from deployments.models import Agent, Deployment
@@ -118,7 +117,7 @@ class Turn(Leased):
         return values.load(Terms, self.terms_data)
 
 
-class OutputEvent(Row):
+class OutputEvent(models.Model):
     """An entry in a Session's output log. Its ID is its position."""
 
     class Type(models.TextChoices):
