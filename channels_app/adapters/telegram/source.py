@@ -1,7 +1,6 @@
 """Receives updates by polling. Telegram forgets an update only when a later call's offset passes it."""
 
 import asyncio
-import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -22,8 +21,8 @@ from channels_app.adapters.telegram.payloads import UPDATE_KINDS
 GRACE_SECONDS = 5
 """How long past the end of a poll its answer may take."""
 
-# Pause between polls, so that a busy bot stores several updates with each request and commit.
-_PACE_SECONDS = 0.1
+# The least time that an empty poll takes, so that a server that never waits is not asked without a break.
+_EMPTY_POLL_SECONDS = 0.1
 
 # Updates are kept for a day, and after a quiet week they are numbered afresh, perhaps lower.
 # An older offset is therefore dropped: it is of no use, and could make Telegram discard new updates.
@@ -46,9 +45,7 @@ async def poll(api: BotApi, config: Config, cursor: int | str | None) -> AsyncIt
     account = f"{config.bot_id}@{config.api_base_url}"
     offset = _offset_in(cursor, account)
     seconds = 0  # The first call returns at once, so that health is known.
-    asked_at = -math.inf
     while True:
-        await asyncio.sleep(asked_at + _PACE_SECONDS - time.monotonic())
         asked_at = time.monotonic()
         updates = await _get_updates(api, offset, seconds)
         seconds = config.poll_seconds
@@ -59,6 +56,7 @@ async def poll(api: BotApi, config: Config, cursor: int | str | None) -> AsyncIt
         else:
             offset = None
             yield ChannelSourceEnvelope()
+            await asyncio.sleep(asked_at + _EMPTY_POLL_SECONDS - time.monotonic())
 
 
 def _offset_in(cursor: int | str | None, account: str) -> int | None:

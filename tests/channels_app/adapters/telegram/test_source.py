@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 from datetime import UTC, datetime, timedelta
 
@@ -27,6 +28,18 @@ async def test_an_update_is_confirmed_only_when_core_asks_for_more(source, bot, 
     bot.say(group, "three")
     assert contents(await anext(reopened)) == ["three"]
     assert len(bot.pending) == 1
+
+
+async def test_only_an_empty_poll_is_followed_by_a_pause(source, bot, group, monkeypatch):
+    monkeypatch.setattr("channels_app.adapters.telegram.source._EMPTY_POLL_SECONDS", 3600)
+    idle, busy = source(), source()
+    await anext(idle)
+
+    for text in ("one", "two"):
+        bot.say(group, text)
+        assert contents(await anext(busy)) == [text]
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(anext(idle), 0.1)
 
 
 async def test_a_saved_cursor_skips_what_was_stored(source, bot, group):
