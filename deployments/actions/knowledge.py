@@ -77,7 +77,7 @@ def delete_knowledge_base(base: KnowledgeBase, *, actor: User | None) -> None:
     with _locked(base) as base:
         for model in (Agent, Role):
             for pk, ids in model.objects.values_list("pk", "knowledge"):
-                if base.pk in (ids or ()):
+                if ids and base.pk in ids:
                     model.objects.filter(pk=pk).update(knowledge=[each for each in ids if each != base.pk])
         delete_configured(base, actor=actor)
 

@@ -112,7 +112,9 @@ class Documents(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destroy
         files = [file for field in request.FILES for file in request.FILES.getlist(field)]
         if not files:
             raise refuse("file", "Attach at least one file.")
-        return [(file.name, file, f"{file.content_type}; charset={file.charset or ''}") for file in files]
+        return [
+            (file.name or "", file, f"{file.content_type}; charset={file.charset or ''}") for file in files
+        ]
 
     def perform_destroy(self, instance: Document) -> None:
         actions.delete_document(instance, actor=self.actor)

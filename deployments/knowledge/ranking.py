@@ -145,7 +145,7 @@ class _Collection:
             np.add.at(passages, having, weight * counts / (counts + self._damping.take(having)))
             found.append((weight, having))
             totals = np.bincount(self.documents.take(having), counts, len(documents))
-            rarity = _rarity(np.count_nonzero(totals), len(documents))
+            rarity = _rarity(int(np.count_nonzero(totals)), len(documents))
             documents += rarity * totals / (totals + self._document_damping)
         return _WordMatch(passages, documents, possible, found)
 
@@ -161,7 +161,8 @@ class _Collection:
 
     def centre(self, meaning: Meaning) -> Vectors:
         total = sum(index.vector_sum for index in self._indexes if index.size)
-        return (total + _UNRELATED_PASSAGES * meaning.unrelated) / (self.size + _UNRELATED_PASSAGES)
+        steadied = total + _UNRELATED_PASSAGES * meaning.unrelated
+        return np.asarray(steadied / (self.size + _UNRELATED_PASSAGES), np.float32)
 
     def vector(self, passage: int) -> Vectors:
         which, place = self._locate(passage)
@@ -209,8 +210,9 @@ def _rarity(having: int, among: int) -> float:
     return math.log(1 + (among - having + 0.5) / (having + 0.5))
 
 
-def _damping(lengths: Scores) -> Scores:
-    return _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / max(lengths.mean(), 1))
+def _damping(lengths: NDArray[np.number]) -> Scores:
+    relative = np.asarray(lengths, float) / max(float(lengths.mean()), 1)
+    return _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
 
 
 def _scaled(scores: Scores) -> Scores:

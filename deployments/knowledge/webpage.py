@@ -48,7 +48,7 @@ def read(markup: str, url: str) -> tuple[str, str]:
 
 
 def _main_part(page: BeautifulSoup) -> Tag | None:
-    if main := page.find(attrs={"role": "main"}) or page.find("main"):
+    if main := page.find(role="main") or page.find("main"):
         return main
     articles = page.find_all("article", limit=2)
     return articles[0] if len(articles) == 1 else None
