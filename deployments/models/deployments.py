@@ -1,8 +1,10 @@
 import uuid
-from functools import cached_property
+import zoneinfo
+from functools import cache, cached_property
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -16,6 +18,17 @@ from deployments.models.agents import Agent
 from deployments.models.base import Configured, new_secret, validate_names
 
 SCENE_PREFIX = "channel:"
+
+
+@cache
+def timezone_names() -> list[str]:
+    """The IANA names that a Deployment may use. `localtime` is left out, as it differs between machines."""
+    return sorted(zoneinfo.available_timezones() - {"localtime", "Factory"})
+
+
+def validate_timezone(name: str) -> None:
+    if name != "UTC" and name not in timezone_names():
+        raise ValidationError(f"{name!r} is not a known time zone. Use an IANA name, such as Europe/Berlin.")
 
 
 class Policy(models.TextChoices):
@@ -57,6 +70,7 @@ class Deployment(Configured):
     enabled = models.BooleanField(default=True)
     revision = models.PositiveIntegerField(default=1, editable=False)
     is_starter = models.BooleanField(default=False, editable=False)
+    timezone = models.CharField("time zone", max_length=64, default="UTC", validators=[validate_timezone])
 
     channel_config = models.JSONField(default=dict, blank=True)
     credentials: Any = EncryptedJSONField(default=dict)
@@ -138,6 +152,10 @@ class Deployment(Configured):
         if not self.provider_installed:
             raise APIError("PROVIDER_MISSING", f"No adapter for {self.scene} is installed.", 503)
         return plugins.channels.installed[self.provider_name]
+
+    @property
+    def zone(self) -> zoneinfo.ZoneInfo:
+        return zoneinfo.ZoneInfo(self.timezone)
 
     @cached_property
     def rules(self) -> Access:

@@ -14,6 +14,7 @@ from deployments.access import HELP_FIELDS, JUDGED_POLICIES
 from deployments.admin.fields import Cards, LinesField, SecretField, Textarea, TextField
 from deployments.admin.forms import RowForm, Section
 from deployments.models import AccessMode, Agent, Deployment, ExecutionMode, Policy
+from deployments.models.deployments import timezone_names
 
 DEFAULT_SCENE = "channel:generic_json"
 INSTRUCTION_HELP = "The judge follows this. For example: Answer questions about billing. Ignore small talk."
@@ -45,13 +46,20 @@ class DeploymentForm(RowForm):
         max_length=limits.KEY_CHARS,
         help_text="Only for a platform that posts to us and gives you its own signing secret.",
     )
+    timezone = forms.ChoiceField(
+        label="Time zone",
+        choices=lambda: [(name, name) for name in timezone_names()],
+        initial="UTC",
+        required=False,
+        help_text="The Agent is told the date and time in this zone.",
+    )
 
     class Meta:
         model = Deployment
         fields = [
             *("scene", "name", "agent", "enabled", "access_mode", "attention_policy", "response_instruction"),
             *("screen_chatter", "digest_size", "digest_seconds", "unprompted_per_hour", "debounce_seconds"),
-            *("question_answerers", "on_unknown_delivery", "execution_mode", "execution_account"),
+            *("question_answerers", "on_unknown_delivery", "execution_mode", "execution_account", "timezone"),
             *HELP_FIELDS,
         ]
         field_classes = {"response_instruction": TextField, "helpers": LinesField}
@@ -154,7 +162,7 @@ class DeploymentForm(RowForm):
         tuning = [name for name in self.settings if name not in plain]
         label = platforms.label_of(self.subject)
         return [
-            Section("Deployment", ["name", "agent", "enabled"]),
+            Section("Deployment", ["name", "agent", "timezone", "enabled"]),
             Section(
                 label, [*plain, *credentials], "Saving checks these with the platform." * bool(credentials)
             ),
@@ -181,6 +189,9 @@ class DeploymentForm(RowForm):
                 folded=True,
             ),
         ]
+
+    def clean_timezone(self) -> str:
+        return str(self.cleaned_data["timezone"] or self.subject.timezone)
 
     def clean_scene(self) -> str:
         if self.cleaned_data["scene"] != self.subject.scene:
