@@ -43,7 +43,9 @@ register(
         recall=_transcripts_of,
         erase=lambda person: Q(_sent_about(person), due_at=None),
         in_work=lambda person: Q(_sent_about(person), due_at__isnull=False),
-        prune=lambda cutoff: Q(delivered_at__lt=cutoff),
+        prune=lambda cutoff: (
+            Q(delivered_at__lt=cutoff) | Q(state=Delivery.State.WITHDRAWN, created_at__lt=cutoff)
+        ),
         clear=_clear,
         cleared=Q(text="", error=""),
         cut=_withdraw,

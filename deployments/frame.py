@@ -35,6 +35,10 @@ def data_tiers(deployment: Deployment, chat: str, *, direct: bool) -> list[tuple
     own = ChatRule(
         engage=deployment.attention_policy,  # type: ignore[arg-type]
         response_instruction=deployment.response_instruction or None,
+        wait_for_people_seconds=deployment.wait_for_people_seconds or None,
+        require_sources=deployment.require_sources or None,
+        review_unprompted=deployment.review_unprompted or None,
+        helpers=tuple(deployment.helpers) or None,
     )
     return [
         (ENGINE_TIER, ENGINE_DEFAULT),

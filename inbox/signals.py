@@ -8,6 +8,9 @@ output_appended = Signal()
 notice_posted = Signal()
 """Something must be said about a `message`, outside any Turn: `deployment`, `text`, `private`, `kind`."""
 
+reply_overtaken = Signal()
+"""A person answered what a settled `turn` of a `deployment` answers unasked. Sent under the Team's lock."""
+
 checking_chat = Signal()
 """The guard asks whether a `deployment` still has a `session`'s chat. A receiver returns why not, or None."""
 

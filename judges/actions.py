@@ -16,6 +16,7 @@ from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 
 _SPOKEN_TO_ASTRABOX = (Reason.COMMAND, Reason.QUESTION_ANSWERED, Reason.OWN_MESSAGE, Reason.OWNER_WROTE)
+_MAY_BE_CUT_SHORT = (Stage.PEOPLE, Stage.SEARCHING, Stage.JUDGING)
 
 
 def why_not_runnable(message: Message, *, force: bool = False) -> str | None:
@@ -32,7 +33,7 @@ def why_not_runnable(message: Message, *, force: bool = False) -> str | None:
         message.facts.action and message.exposure == Exposure.NONE
     ):
         return "It is not a message for the Agent to answer."
-    if message.outcome == Outcome.PENDING and message.stage != Stage.JUDGING:
+    if message.outcome == Outcome.PENDING and message.stage not in _MAY_BE_CUT_SHORT:
         return "It is already being worked on."
     if message.turn_id and message.outcome != Outcome.FAILED and not force:
         return "It has already run."

@@ -57,7 +57,8 @@ CASES = {
     "context_messages": lambda s: (s.conversation, 0, s.chatter.pk),
     "due_transcript_ids": lambda s: (s.now,),
     # judges.decision
-    "blocking_messages": lambda s: (),
+    "blocking_message_ids": lambda s: (s.waiting.conversation_id,),
+    "waiting_of_asker": lambda s: (s.deployment, s.waiting.channel_id, "ann"),
     "due_message_ids": lambda s: (s.now,),
     # channels_app.ingress
     "message_by_key": lambda s: (s.deployment, s.answered.dedup_key),
@@ -92,7 +93,7 @@ def scene(bot, model):
 
     now, deployment, conversation = timezone.now(), bot.deployment, answered.conversation
     for stage, message in waiting.items():
-        message.write(stage=stage, due_at=now)
+        message.write(stage=stage, due_at=now, waits_until=now)
     place = {"deployment": deployment, "conversation": conversation}
     return SimpleNamespace(
         now=now,
@@ -106,6 +107,7 @@ def scene(bot, model):
         session=answered.turn.session,
         chatter=chatter,
         asking=asking,
+        waiting=waiting[Stage.QUOTE],
         queued=queued,
         alias=Alias.objects.create(**place, key="receipt"),
         unsent=Delivery.objects.create(

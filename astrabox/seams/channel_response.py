@@ -13,6 +13,8 @@ class ChannelContextMessage:
     participant: str | None
     content: str
     timestamp: datetime | None = None
+    quotes: "ChannelContextMessage | None" = None
+    """For one of the `later` messages: the judged message, or the other later one, that it replies to."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class ChannelResponseContext:
     participated: bool
     context: tuple[ChannelContextMessage, ...] = ()
     """The topic's earlier messages that no Turn has seen, oldest first."""
+    later: tuple[ChannelContextMessage, ...] = ()
+    """What the chat said while the message waited for people, oldest first."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from astrabox.work.leases import after, backoff
 from channels_app.ingress import rooms
 from channels_app.models import Delivery
 from channels_app.outbox import queries
+from channels_app.outbox.withdrawing import nudge_next, withdraw_if_overtaken
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
 from inbox.messages import events
@@ -52,7 +53,7 @@ def record_success(
     _make_quotable(deployment, delivery, receipt, keys)
     if delivery.kind == Delivery.Kind.REPLY and delivery.conversation:
         events.record_reply(deployment, delivery.conversation, keys[0], delivery.text)
-    _nudge_next(delivery)
+    nudge_next(delivery)
 
 
 def park_stream(delivery: Delivery) -> None:
@@ -61,7 +62,7 @@ def park_stream(delivery: Delivery) -> None:
     The Turn's next output, or its end, makes it due again.
     """
     delivery.release(timezone.now() if _has_grown(delivery) else None, state=Delivery.State.PENDING)
-    _nudge_next(delivery)
+    nudge_next(delivery)
 
 
 def _has_grown(stream: Delivery) -> bool:
@@ -98,8 +99,9 @@ def record_failure(deployment: Deployment, delivery: Delivery, error: Exception)
         flags = {"pauses_chat": bool(asked), "possible_duplicate": delivery.possible_duplicate or risky}
         _end_attempt(delivery, Delivery.State.PENDING, after(pause), problem, **flags)
         deliveries.nudge(delivery.pk, delivery.due_at)
+        withdraw_if_overtaken(turn=delivery.turn)  # A person may have answered during the attempt.
         return
-    _nudge_next(delivery)
+    nudge_next(delivery)
 
 
 def _could_post_twice(
@@ -142,8 +144,3 @@ def _make_quotable(
 def _others_sending(delivery: Delivery) -> bool:
     sending = Delivery.objects.filter(deployment=delivery.deployment_id, due_at__isnull=False, leased=True)
     return sending.exclude(pk=delivery.pk).exists()
-
-
-def _nudge_next(delivery: Delivery) -> None:
-    if following := queries.unfinished_delivery_ids(delivery.deployment_id, delivery.conversation_id).first():
-        deliveries.nudge(following)

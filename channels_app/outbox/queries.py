@@ -56,7 +56,7 @@ def unfinished_delivery_ids(deployment_id: UUID, conversation_id: int) -> QueryS
 
 @compiled
 def messages_awaiting_receipts() -> QuerySet[Message]:
-    """Select the messages of every Deployment that wait for a quote.
+    """Select the messages of every Deployment that wait for a quote, which takes a few seconds at most.
 
     Filtering by one Deployment would make the planner prefer the index of its whole history.
     """

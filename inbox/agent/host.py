@@ -96,8 +96,7 @@ class Host:
         """Write new progress, or else check whether the Turn has been stopped."""
         now, text = time.monotonic(), self.text
         is_new = text.strip() and text != self._shown and now >= self._shown_at + _PROGRESS_SECONDS
-        # A chat cannot take a stream back, so a Turn that may yet stay silent shows none.
-        if is_new and not self._turn.terms.may_stay_silent:
+        if is_new and self._turn.terms.may_stream:
             with team_lock(self._deployment.agent):
                 output.show_progress(self._deployment, self._turn, text)
             self._shown, self._shown_at, self._checked_at = text, time.monotonic(), now

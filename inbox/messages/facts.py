@@ -79,12 +79,36 @@ class Terms:
     """It runs at nobody's request, and so with nobody's authority: a digest, a wake-up call or a report."""
     direct: bool = False
     volunteered: bool = False
-    """The judge chose to answer a message that did not address the Agent. It is still its sender's Turn."""
+    """The Agent chose to answer a message that did not address it. It is still its sender's Turn."""
+    people_first: bool = False
+    """Nobody asked the Agent, and a person who answers before the reply is sent overtakes it."""
+    needs_source: bool = False
+    """A reply that cites nothing is not posted."""
 
     @property
     def may_stay_silent(self) -> bool:
         """Whether the Turn may end without a reply or a failure notice, because nobody asked the Agent."""
         return self.unprompted or self.volunteered
 
+    @property
+    def may_stream(self) -> bool:
+        """Whether the reply may be shown as it is written. A chat cannot take a stream back."""
+        return not (self.may_stay_silent or self.needs_source)
+
+    def for_own_work(self, *, unprompted: bool) -> "Terms":
+        """Return the terms of a later Turn that no message starts, which keeps only this one's authority."""
+        return replace(
+            self,
+            steer="",
+            attach=(),
+            unprompted=unprompted,
+            volunteered=False,
+            people_first=False,
+            needs_source=False,
+        )
+
     def shares_turn_with(self, other: "Terms") -> bool:
+        """Whether one Turn may answer both. A late reply quotes its own question, so it shares with none."""
+        if any(terms.people_first and terms.volunteered for terms in (self, other)):
+            return False
         return (self.role, self.steer, self.tool_context) == (other.role, other.steer, other.tool_context)

@@ -1,6 +1,5 @@
 """Background Sessions, and the reports that they send to their parent."""
 
-import dataclasses
 import uuid
 
 from django.utils import timezone
@@ -25,9 +24,7 @@ def start(deployment: Deployment, turn: Turn, *, title: str, brief: str) -> Assi
         attached=parent.attached,
         is_assignment=True,
     )
-    terms = values.dump(
-        dataclasses.replace(turn.terms, steer="", attach=(), unprompted=False, volunteered=False)
-    )
+    terms = values.dump(turn.terms.for_own_work(unprompted=False))
     assignment = Assignment.objects.create(
         agent=deployment.agent, parent=parent, session=session, title=title, terms_data=terms
     )

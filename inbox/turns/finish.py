@@ -27,7 +27,7 @@ from inbox.models import (
     Session,
     Turn,
 )
-from inbox.turns import assignments, guard, output, queries, questions, queue
+from inbox.turns import assignments, guard, output, queries, questions, queue, withholding
 from inbox.turns.start import turns_allowed, unfinished_turns
 
 logger = logging.getLogger(__name__)
@@ -40,6 +40,10 @@ _LONGEST_RETRY_AFTER_SECONDS = 600
 
 def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> None:
     """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
+    if withheld := withholding.why_withheld(turn, reply):
+        told = not withholding.nobody_asked(turn)
+        reply = Reply(withholding.NO_SOURCE if told else "", no_answer=withheld == Reason.NOT_IN_KNOWLEDGE)
+        _conclude_messages(turn, **Message.ending(Outcome.ANSWERED if told else Outcome.SILENT, withheld))
     text = output.within_limit(storable(reply.text).strip())
     citations = storable([dataclasses.asdict(each) for each in reply.citations]) or None
     changes |= {"citations": citations, "no_answer": reply.no_answer}
@@ -86,7 +90,7 @@ def fail(
     queries.admissions_of_turn(turn).update(
         **{"handled_at" if turn.session.is_assignment else "failed_at": turn.finished_at}
     )
-    notice = "" if _nobody_asked(turn) or _ignored_all_it_ran(turn) else FAILURE_NOTICE
+    notice = "" if withholding.nobody_asked(turn) or _ignored_all_it_ran(turn) else FAILURE_NOTICE
     _conclude_messages(turn, **Message.ending(Outcome.FAILED, Reason.TURN_FAILED, error))
     output.append(deployment, turn, OutputEvent.Type.FAILED, notice)
     if turn.session.is_assignment:
@@ -94,14 +98,6 @@ def fail(
             deployment, turn.session, ReportState.FAILED, "It ended with an error."
         )
     _nudge_waiting_sessions(deployment.agent, turn)
-
-
-def _nobody_asked(turn: Turn) -> bool:
-    """Whether the Turn ran only overheard messages and has said nothing.
-
-    After a question or a report, somebody is waiting.
-    """
-    return turn.message is not None and turn.terms.may_stay_silent and not turn.asides
 
 
 def _ignored_all_it_ran(turn: Turn) -> bool:
@@ -118,6 +114,10 @@ def _ignored_all_it_ran(turn: Turn) -> bool:
 def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: str, **changes: Any) -> None:
     """Deliver the reply so far with a question, and wait for the answer without a worker."""
     assert_team_locked(deployment.agent)
+    if withholding.may_not_ask(turn):
+        changes.pop("saved", None)
+        settle(deployment, turn, Reply(no_answer=True), **changes)
+        return
     questions.close(deployment, turn, Question.State.WITHDRAWN)
     opened = questions.open_question(deployment, turn, key, question)
     interaction = questions.interaction_of(opened)

@@ -187,7 +187,8 @@ def _next_batch(waiting: list[Admission]) -> list[Admission]:
         for each in waiting
         if each.message and each.message.conversation_id == conversation_id
     ]
-    alike = [each for each, _ in takewhile(lambda pair: pair[1].shares_turn_with(in_order[0][1]), in_order)]
+    (first, terms), *rest = in_order
+    alike = [first, *(each for each, _ in takewhile(lambda pair: pair[1].shares_turn_with(terms), rest))]
     return [*alike[:_MESSAGES_PER_TURN], *(admission for admission in waiting if admission.due_at is None)]
 
 
@@ -226,6 +227,9 @@ _JOINABLE = {
     Reason.SCREENED_OUT,
     Reason.JUDGE_DECLINED,
     Reason.JUDGING,
+    Reason.AWAITING_PEOPLE,
+    Reason.SEARCHING,
+    Reason.NOT_IN_KNOWLEDGE,
 }
 
 
@@ -239,15 +243,15 @@ def _terms(session: Session, messages: Sequence[Message]) -> Terms:
             unprompted=all(terms.unprompted for terms in each),
             volunteered=all(terms.may_stay_silent for terms in each)
             and any(terms.volunteered for terms in each),
+            people_first=all(terms.people_first for terms in each),
+            needs_source=any(terms.needs_source for terms in each),
         )
     if session.is_assignment:
         return values.load(Terms, session.assignment.terms_data)
     # Nobody's message chose a role, so the Turn may do what the Session's last one could.
     last = session.turns.order_by("-id").first()
     before = last.terms if last else Terms()
-    return dataclasses.replace(
-        before, steer="", tool_context={}, attach=(), unprompted=True, volunteered=False
-    )
+    return dataclasses.replace(before.for_own_work(unprompted=True), tool_context={})
 
 
 def _consume(turn: Turn, batch: Sequence[Admission], block: ContextBlock) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from astrabox.seams.channel_response import ChannelContextMessage
 from deployments.models import Deployment
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Outcome, Reason
@@ -49,6 +50,9 @@ class Line:
     @property
     def topic(self) -> Topic:
         return Topic(self.facts.chat, self.conversation)
+
+    def as_context(self) -> ChannelContextMessage:
+        return ChannelContextMessage(self.sender or None, self.text, self.sent_at)
 
 
 def stored_lines(deployment: Deployment, limit: int | None) -> list[Line]:

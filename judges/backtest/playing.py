@@ -13,6 +13,7 @@ from inbox.models import Exposure, Question
 from inbox.turns import usage
 from inbox.turns.usage import Usage
 from judges.backtest.history import Line, Topic
+from judges.decision.answers import Asked
 from judges.decision.case import Decision, Said, burst_seconds
 from judges.decision.lookups import RECENT_MESSAGES
 
@@ -49,6 +50,8 @@ class PlayedLookups:
     in_digest: bool
     in_burst: bool
     spent_budget: Reason | None
+    questions: tuple[Asked, ...] = ()
+    since: tuple[ChannelContextMessage, ...] = ()
 
     def participated(self, revision: int) -> bool:
         return self.answered
@@ -58,6 +61,12 @@ class PlayedLookups:
 
     def recent(self) -> Sequence[Said]:
         return self.said
+
+    def unanswered(self, *keys: str) -> Sequence[Asked]:
+        return self.questions
+
+    def later(self, asker: str, *, strangers: bool) -> Sequence[ChannelContextMessage]:
+        return self.since
 
     def used_this_hour(self, allowance_key: str) -> int:
         """Count the uses of an hourly limit.
@@ -121,22 +130,24 @@ class Chats:
             return None
         return usage.budget_spent(self._deployment.agent, line.sent_at.astimezone(UTC).date())
 
-    def add(self, line: Line, decision: Decision, result: Future[Played]) -> None:
-        """Remember a played line. `decision` is the one that was reached without the judge."""
+    def hear(self, line: Line, decision: Decision) -> None:
+        """Remember a line as part of its chat's talk."""
         if not decision.keeps_text:
             return
         said = Said(line.sender, line.sender_name, line.text, line.facts.addressed)
         self._said[line.facts.chat].append(said)
-        if decision.need or decision.spends:
-            self._spending[_chat_hour(line)].append(result)
         if decision.reason == Reason.OWNER_WROTE:
             self._owner_wrote_at[line.topic] = line.sent_at
+        if not decision.terms and decision.exposure == Exposure.CONTEXT:
+            self._unseen[line.topic].append(_Unseen(line.as_context(), decision.tier == "stranger"))
+
+    def act_on(self, line: Line, decision: Decision, result: Future[Played]) -> None:
+        """Remember what a line starts and spends. `decision` is the one reached without the judge."""
+        if decision.need or decision.spends:
+            self._spending[_chat_hour(line)].append(result)
         if decision.terms:
             self._gather(line, decision)
             self._answer(line.topic, shown=int(decision.terms.context.thread or 0))
-        elif decision.exposure == Exposure.CONTEXT:
-            message = ChannelContextMessage(line.sender or None, line.text, line.sent_at)
-            self._unseen[line.topic].append(_Unseen(message, decision.tier == "stranger"))
 
     def _open_digest(self, line: Line) -> list[datetime]:
         """When each message of the digest that this line would join was sent."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from deployments.models import Deployment
 from inbox.turns.usage import total_cost
 from judges.backtest.history import Line, Verdict
 from judges.backtest.playing import Played
@@ -55,6 +56,8 @@ class Report:
     policy: str
     instruction: str
     screen: bool
+    wait: float
+    require_sources: bool
     messages: int
     spoken: int
     speak_rate: float
@@ -78,18 +81,18 @@ class Report:
         return [row for row in self.rows if row.changed]
 
 
-def report_on(
-    results: Sequence[tuple[Line, Played]], *, policy: str, instruction: str, screen: bool, overridden: int
-) -> Report:
+def report_on(results: Sequence[tuple[Line, Played]], draft: Deployment, *, overridden: int) -> Report:
     rows = [_row(line, played) for line, played in results]
     decided = [row.new for row in rows if row.new]
     changes = Counter(row.new.engage for row in rows if row.new and row.changed)
     used = [played.used for _, played in results]
     spoken = sum(verdict.engage for verdict in decided)
     return Report(
-        policy=policy,
-        instruction=instruction,
-        screen=screen,
+        policy=draft.attention_policy,
+        instruction=draft.response_instruction,
+        screen=draft.screen_chatter,
+        wait=draft.wait_for_people_seconds,
+        require_sources=draft.require_sources,
         messages=len(rows),
         spoken=spoken,
         speak_rate=_share(spoken, len(decided)),

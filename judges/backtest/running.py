@@ -1,7 +1,7 @@
 """Playing lines through the code that decides live traffic."""
 
 import dataclasses
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -18,15 +18,19 @@ from inbox.messages.reasons import Reason
 from inbox.turns import usage
 from inbox.turns.usage import Usage
 from judges.backtest.history import Line, answered_before, stored_lines
-from judges.backtest.playing import Chats, Played
+from judges.backtest.playing import Chats, Played, PlayedLookups
 from judges.backtest.report import Report, report_on
+from judges.backtest.waiting import Held, Waits
 from judges.consult.consulting import decide_fully
-from judges.decision.case import Case, Need
+from judges.decision.case import Case, Decision, Need
 
 DEFAULT_LIMIT = 200
 CONCURRENT_CALLS = 8
 
 _LOOK_AHEAD = 16 * CONCURRENT_CALLS
+
+_Started = tuple[int, Future[Played]]
+"""A line's index, and what will become of it."""
 
 
 def run_backtest(
@@ -35,6 +39,8 @@ def run_backtest(
     policy: str | None = None,
     instruction: str | None = None,
     screen: bool | None = None,
+    wait: float | None = None,
+    require_sources: bool | None = None,
     transcript: Sequence[Line] | None = None,
     limit: int | None = DEFAULT_LIMIT,
     on_progress: Callable[[int, int], None] | None = None,
@@ -45,7 +51,15 @@ def run_backtest(
     same `APIError`. This blocks, and calls `on_progress(done, total)` in the caller's thread.
     """
     current = cache.current()
-    draft = _draft(current.deployment(deployment.pk) or deployment, policy, instruction, screen)
+    deployment = current.deployment(deployment.pk) or deployment
+    draft = _draft(
+        deployment,
+        attention_policy=canonical_policy(policy or deployment.attention_policy),
+        response_instruction=instruction,
+        screen_chatter=screen,
+        wait_for_people_seconds=wait,
+        require_sources=require_sources,
+    )
     lines = stored_lines(deployment, limit) if transcript is None else transcript[-limit if limit else 0 :]
     played: dict[int, Played] = {}
     progress = on_progress or (lambda done, total: None)
@@ -56,31 +70,22 @@ def run_backtest(
         progress(len(played), len(lines))
     return report_on(
         [(line, played[index]) for index, line in enumerate(lines)],
-        policy=draft.attention_policy,
-        instruction=draft.response_instruction,
-        screen=draft.screen_chatter,
+        draft,
         overridden=sum(_frame(draft, line).policy_from != "deployment" for line in lines),
     )
 
 
-def _draft(
-    deployment: Deployment, policy: str | None, instruction: str | None, screen: bool | None
-) -> Deployment:
-    given = {
-        "attention_policy": canonical_policy(policy or deployment.attention_policy),
-        "response_instruction": instruction,
-        "screen_chatter": screen,
-    }
+def _draft(deployment: Deployment, **given: object) -> Deployment:
     return with_draft_policy(deployment, {name: value for name, value in given.items() if value is not None})
 
 
 def _play(current: Configuration, draft: Deployment, lines: Sequence[Line]) -> Iterator[tuple[int, Played]]:
-    chats = Chats(draft, answered_before(draft, lines))
     pool = ThreadPoolExecutor(CONCURRENT_CALLS, thread_name_prefix="backtest")
-    started: deque[tuple[int, Future[Played]]] = deque()
+    player = _Player(current, draft, Chats(draft, answered_before(draft, lines)), pool)
+    started: deque[_Started] = deque()
     try:
-        for index in _interleaved(lines):
-            started.append((index, _start(current, draft, lines[index], chats, pool)))
+        for each in player.play(lines):
+            started.append(each)
             while started and (started[0][1].done() or len(started) > _LOOK_AHEAD):
                 oldest, result = started.popleft()
                 yield oldest, result.result()
@@ -99,25 +104,75 @@ def _interleaved(lines: Sequence[Line]) -> list[int]:
     return sorted(range(len(lines)), key=places.__getitem__)
 
 
-def _start(
-    current: Configuration, draft: Deployment, line: Line, chats: Chats, pool: ThreadPoolExecutor
-) -> Future[Played]:
-    case = _case(draft, line, chats)
-    try:
-        decision, findings = decide_fully(current, case, Usage(), short_of=Need.JUDGE)
-    except Exception as error:
-        return _settled(Played(error=describe_error(error)))
-    if decision.need and usage.budget_spent(draft.agent) == Reason.MONTHLY_BUDGET:
-        result = _settled(Played(error=Reason.MONTHLY_BUDGET.sentence("The judge was not asked.")))
-    elif decision.need:
-        result = pool.submit(_judge, current, dataclasses.replace(case, findings=findings))
-    else:
-        result = _settled(Played(decision))
-    chats.add(line, decision, result)
-    return result
+@dataclasses.dataclass
+class _Player:
+    """Decides each line up to the judge, who is asked in the `pool`."""
+
+    current: Configuration
+    draft: Deployment
+    chats: Chats
+    pool: ThreadPoolExecutor
+
+    def play(self, lines: Sequence[Line]) -> Iterator[_Started]:
+        """Start every line. One that waits for people is started once its chat has played past the wait."""
+        waits_in: defaultdict[str, Waits] = defaultdict(Waits)
+        for index in _interleaved(lines):
+            line = lines[index]
+            waits = waits_in[line.facts.chat]
+            yield from (self._after_wait(held, waits) for held in waits.run_out(line.sent_at))
+            yield from self._arrive(index, line, waits)
+        for waits in waits_in.values():
+            yield from (self._after_wait(held, waits) for held in waits.run_out())
+
+    def _arrive(self, index: int, line: Line, waits: Waits) -> Iterator[_Started]:
+        lookups = dataclasses.replace(self.chats.before(line), questions=waits.unanswered(line))
+        try:
+            case, decision = self._decide(_case(self.draft, line, lookups))
+        except Exception as error:
+            yield index, _settled(Played(error=describe_error(error)))
+            return
+        self.chats.hear(line, decision)
+        for held, ending in waits.hear(index, line, case, decision):
+            yield held.index, _settled(Played(ending))
+        if decision.need != Need.PEOPLE:
+            yield index, self._start(line, case, decision)
+
+    def _after_wait(self, held: Held, waits: Waits) -> _Started:
+        """Go on deciding, with the limits as they stand now and the talk as it was before the line."""
+        line, then, rule = (
+            dataclasses.replace(held.line, sent_at=held.until),
+            held.case.lookups,
+            held.decision.rule,
+        )
+        assert isinstance(then, PlayedLookups)
+        since = waits.later(held, strangers=bool(rule.context and rule.context.from_ == "all"))
+        lookups = dataclasses.replace(
+            self.chats.before(line), unseen=then.unseen, said=then.said, since=since
+        )
+        try:
+            case, decision = self._decide(
+                dataclasses.replace(held.case, lookups=lookups, findings=held.case.findings.after_wait())
+            )
+        except Exception as error:
+            return held.index, _settled(Played(error=describe_error(error)))
+        return held.index, self._start(line, case, decision)
+
+    def _decide(self, case: Case) -> tuple[Case, Decision]:
+        decision, findings = decide_fully(self.current, case, Usage(), short_of=(Need.PEOPLE, Need.JUDGE))
+        return dataclasses.replace(case, findings=findings), decision
+
+    def _start(self, line: Line, case: Case, decision: Decision) -> Future[Played]:
+        if decision.need and usage.budget_spent(self.draft.agent) == Reason.MONTHLY_BUDGET:
+            result = _settled(Played(error=Reason.MONTHLY_BUDGET.sentence("The judge was not asked.")))
+        elif decision.need:
+            result = self.pool.submit(_judge, self.current, case)
+        else:
+            result = _settled(Played(decision))
+        self.chats.act_on(line, decision, result)
+        return result
 
 
-def _case(draft: Deployment, line: Line, chats: Chats) -> Case:
+def _case(draft: Deployment, line: Line, lookups: PlayedLookups) -> Case:
     return Case(
         deployment=draft,
         participant=line.sender,
@@ -126,7 +181,7 @@ def _case(draft: Deployment, line: Line, chats: Chats) -> Case:
         facts=dataclasses.replace(line.facts, question_id=None),
         frame=_frame(draft, line),
         revision=draft.revision,
-        lookups=chats.before(line),
+        lookups=lookups,
     )
 
 

@@ -1,7 +1,7 @@
 """Getting the answer to a Need, from a plugin, a model or the platform. Nothing here writes."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from typing import Any
 
 from django.conf import settings
@@ -17,7 +17,9 @@ from astrabox.seams.channel_response import (
 )
 from astrabox.work import aio
 from deployments.cache import Configuration
-from deployments.frame import tier_of
+from deployments.frame import role_of, tier_of
+from deployments.knowledge.search import search
+from deployments.models import Role
 from inbox.turns.usage import Usage
 from judges.consult import policy_calls
 from judges.consult.response_judge import active_judge
@@ -39,9 +41,8 @@ def consult(
     The judge's calls are counted into `used`, even if this raises. `wait` may be a lease's `wait_for`.
     """
     assert decision.need is not None
-    timeout = (
-        settings.JUDGE_TIMEOUT_SECONDS if decision.need == Need.JUDGE else settings.PLUGIN_TIMEOUT_SECONDS
-    )
+    slow = decision.need in (Need.SEARCH, Need.JUDGE)
+    timeout = settings.JUDGE_TIMEOUT_SECONDS if slow else settings.PLUGIN_TIMEOUT_SECONDS
     try:
         found = wait(_asking(configuration, case, decision, used), timeout=timeout)
     except TimeoutError:
@@ -50,14 +51,17 @@ def consult(
 
 
 def decide_fully(
-    configuration: Configuration, case: Case, used: Usage, *, short_of: Need | None = None
+    configuration: Configuration, case: Case, used: Usage, *, short_of: Container[Need] = ()
 ) -> tuple[Decision, Findings]:
-    """Decide, consulting for every Need but `short_of`.
+    """Decide, consulting for every Need but those in `short_of`.
 
-    This is for dry runs, so a failure is raised and not retried.
+    This is for dry runs, so a failure is raised and not retried, and a wait passes with no answer.
     """
-    while (decision := decide(case)).need not in (None, short_of):
-        case = dataclasses.replace(case, findings=consult(configuration, case, decision, used))
+    while (decision := decide(case)).need and decision.need not in short_of:
+        findings = (
+            consult(configuration, case, decision, used) if decision.consults else case.findings.after_wait()
+        )
+        case = dataclasses.replace(case, findings=findings)
     return decision, case.findings
 
 
@@ -79,6 +83,8 @@ def _asking(
             return policy_calls.ask_engage(case, policy_calls.engagement_signals(case, rule, tier))
         case Need.MEMBER_STATUS:
             return _ask_platform(case)
+        case Need.SEARCH:
+            return _ask_knowledge(case, configuration.role(role_of(rule)))
         case Need.JUDGE:
             return ask_judge(active_judge(configuration, used), _judge_context(case, decision), used)
     return _ask_resolver(case)
@@ -86,6 +92,11 @@ def _asking(
 
 async def _ask_platform(case: Case) -> dict[str, Any]:
     return {"member_status": await policy_calls.member_status(case)}
+
+
+async def _ask_knowledge(case: Case, role: Role) -> dict[str, Any]:
+    found = await aio.in_caller(search, case.deployment.agent, case.text, role=role)
+    return {"answerable": found.answerable}
 
 
 async def _ask_resolver(case: Case) -> dict[str, Any]:
@@ -110,6 +121,7 @@ async def ask_judge(
 
 def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
     rule = decision.rule
+    strangers = bool(rule.context and rule.context.from_ == "all")
     return ChannelResponseContext(
         deployment_id=str(case.deployment.pk),
         channel_name=case.deployment.provider_name,
@@ -120,5 +132,8 @@ def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
         binding_revision=case.revision,
         selection_reason="participated_topic" if rule.engage == "participated" else "proactive_policy",
         participated=case.lookups.participated(case.revision),
-        context=tuple(case.lookups.unsubmitted(strangers=bool(rule.context and rule.context.from_ == "all"))),
+        context=tuple(case.lookups.unsubmitted(strangers=strangers)),
+        later=tuple(case.lookups.later(case.participant, strangers=strangers))
+        if decision.wait_seconds
+        else (),
     )

@@ -24,7 +24,7 @@ from inbox.turns import output, usage
 from judges.consult.consulting import consult
 from judges.decision import order, quotes
 from judges.decision.apply import apply
-from judges.decision.case import Case, Decision
+from judges.decision.case import Case, Decision, Findings
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.decision.queries import ORDERED_STAGES, WAITING_STAGES
@@ -33,6 +33,8 @@ from judges.tasks import decisions
 logger = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF_SECONDS = 60
+_CATCH_UP_SECONDS = 5
+_STARTED_AT = timezone.now()
 _NEVER_ARRIVED = (
     "I was asked to answer a message of yours, but its text never reached me. Please send it again."
 )
@@ -65,7 +67,28 @@ def _begin(deployment: Deployment, message: Message) -> tuple[Case, Decision] | 
         return None
     if message.stage == Stage.QUOTE:
         _place_quote(deployment, message)
+    if message.stage == Stage.PEOPLE and not _end_wait(deployment, message):
+        return None
     return _step(deployment, message)
+
+
+def _end_wait(deployment: Deployment, message: Message) -> bool:
+    """End the wait for people, unless an answer sent while we were down may still be on its way.
+
+    After a restart, a source connection waits for its old lease to end, and then reads what it missed.
+    """
+    caught_up = _STARTED_AT + timedelta(seconds=settings.LEASE_SECONDS + _CATCH_UP_SECONDS)
+    restarted = message.received_at < _STARTED_AT <= timezone.now() < caught_up
+    if (
+        restarted
+        and deployment.provider_installed
+        and deployment.provider.uses_source(config=deployment.channel_config)
+    ):
+        message.release(caught_up)
+        decisions.nudge(message.pk, message.due_at)
+        return False
+    message.write(findings=values.dump(values.load(Findings, message.findings or {}).after_wait()))
+    return True
 
 
 def _step(deployment: Deployment, message: Message) -> tuple[Case, Decision] | None:
@@ -76,7 +99,7 @@ def _step(deployment: Deployment, message: Message) -> tuple[Case, Decision] | N
     apply(deployment, message, decision, keep_lease=True)
     if blocked_others and message.stage not in ORDERED_STAGES:
         order.nudge_next(message)
-    return (case, decision) if decision.need else None
+    return (case, decision) if decision.consults else None
 
 
 def _consult_and_go_on(

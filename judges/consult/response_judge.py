@@ -21,6 +21,7 @@ from inbox.agent import counting, llm, model_text
 from inbox.turns.usage import Usage
 
 _MESSAGE_CHARS = 2000
+_QUOTE_CHARS = 200
 _SHRINKS = 4
 
 _SYSTEM = """\
@@ -31,6 +32,10 @@ Answer with only this JSON: {{"respond": true or false, "reason": "one short sen
 
 The operator's instruction:
 {instruction}"""
+_ABOUT_LATER = """
+
+`later` is what the chat has said since `message`. Say no if it shows that a person has answered, or is \
+helping with it, or that the sender no longer needs help. Talk about other things changes nothing."""
 _USUAL_INSTRUCTION = "Answer a clear request for help that nobody else has been asked for or has answered."
 _SCHEMA = {
     "type": "object",
@@ -70,18 +75,22 @@ class TitleModelJudge(ChannelResponseJudge):
 
     async def _ask(self, context: ChannelResponseContext) -> llm.Completion:
         system = _SYSTEM.format(instruction=context.instruction or _USUAL_INSTRUCTION)
-        room = llm.prompt_tokens(self._model) - llm.estimate_tokens(system + _record(context, []))
-        earlier = _newest_that_fit(context.context, room)
+        system += _ABOUT_LATER if context.later else ""
+        room = llm.prompt_tokens(self._model) - llm.estimate_tokens(system + _record(context, [], []))
+        later = _newest_that_fit(context.later, room // 2)
+        earlier = _newest_that_fit(context.context, room - sum(map(_tokens, later)))
         for _ in range(_SHRINKS):
-            asked = llm.Prompt(system, [llm.ChatMessage("user", _record(context, earlier))], schema=_SCHEMA)
+            record = _record(context, earlier, later)
+            asked = llm.Prompt(system, [llm.ChatMessage("user", record)], schema=_SCHEMA)
             try:
                 return await counting.complete(self._model, asked, self._used.count)
             except llm.PromptTooLong:
-                earlier = earlier[len(earlier) - len(earlier) // 4 :]
+                earlier, later = _newest_quarter(earlier), _newest_quarter(later)
             except llm.ContentRefused:
-                if not earlier:
+                if not (earlier or later):
                     raise
-                earlier = []  # Or else one refused line would fail every decision until it scrolls away.
+                # Or else one refused line would fail every decision until it scrolls away.
+                earlier, later = [], []
         raise llm.PromptTooLong
 
 
@@ -94,14 +103,30 @@ def active_judge(configuration: Configuration, used: Usage) -> ChannelResponseJu
 
 
 def _line(message: ChannelContextMessage) -> dict[str, Any]:
-    return {"sender": message.participant, "text": message.content[:_MESSAGE_CHARS]}
+    line: dict[str, Any] = {"sender": message.participant, "text": message.content[:_MESSAGE_CHARS]}
+    if quoted := message.quotes:
+        line["quotes"] = {"sender": quoted.participant, "text": quoted.content[:_QUOTE_CHARS]}
+    return line
 
 
-def _record(context: ChannelResponseContext, earlier: Sequence[ChannelContextMessage]) -> str:
+def _tokens(message: ChannelContextMessage) -> int:
+    return llm.estimate_tokens(json.dumps(_line(message), ensure_ascii=False)) + 1
+
+
+def _newest_quarter(messages: list[ChannelContextMessage]) -> list[ChannelContextMessage]:
+    return messages[len(messages) - len(messages) // 4 :]
+
+
+def _record(
+    context: ChannelResponseContext,
+    earlier: Sequence[ChannelContextMessage],
+    later: Sequence[ChannelContextMessage],
+) -> str:
     record = {
         "assistant_already_answered_here": context.participated,
         "earlier": list(map(_line, earlier)),
         "message": _line(context.message),
+        **({"later": list(map(_line, later))} if later else {}),
     }
     return json.dumps(record, ensure_ascii=False)
 
@@ -109,7 +134,7 @@ def _record(context: ChannelResponseContext, earlier: Sequence[ChannelContextMes
 def _newest_that_fit(messages: Sequence[ChannelContextMessage], tokens: int) -> list[ChannelContextMessage]:
     kept: list[ChannelContextMessage] = []
     for message in reversed(messages):
-        tokens -= llm.estimate_tokens(json.dumps(_line(message), ensure_ascii=False)) + 1
+        tokens -= _tokens(message)
         if tokens < 0:
             break
         kept.insert(0, message)

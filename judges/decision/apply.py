@@ -16,28 +16,31 @@ from inbox.messages.reasons import Reason
 from inbox.models import Admission, Message, Question, Session, Stage
 from inbox.tasks import transcripts
 from inbox.turns import budget_notice, finish, output, questions, queue
-from judges.decision import allowances
+from judges.decision import allowances, waits
 from judges.decision.case import Decision, Need, burst_seconds
 from judges.decision.commands import run_command
 from judges.tasks import decisions
 
 # A sender who never pauses would otherwise put a debounced Turn off for ever.
 _LONGEST_DEBOUNCE = 5
+# A message that waits for any other Need is still being screened, and is not in the Inbox yet.
+_STAGES = {Need.PEOPLE: Stage.PEOPLE, Need.SEARCH: Stage.SEARCHING, Need.JUDGE: Stage.JUDGING}
 
 
 def apply(deployment: Deployment, message: Message, decision: Decision, *, keep_lease: bool = False) -> None:
     """Write the decision on the message, new or stored, and do what it says.
 
-    A decision with a `need` leaves the message due, or with its worker under `keep_lease`.
+    A decision with a `need` leaves the message due, or with its worker under `keep_lease`. One that waits
+    for people is due when that wait ends, and holds no worker.
     """
     assert_team_locked(deployment.agent)
     is_new = message._state.adding
-    _write(message, decision, keep_lease=keep_lease and decision.need is not None)
+    _write(message, decision, keep_lease=keep_lease and decision.consults)
     if not decision.keeps_text and message.event_id:
         events.forget_text(message)
     for question in decision.moves_on_from:
         finish.abandon_question(deployment, question.turn, Question.State.MOVED_ON)
-    if decision.admitted and message.event and decision.need in (None, Need.JUDGE):
+    if decision.admitted and message.event and decision.need in (None, *_STAGES):
         stored = None if is_new else Admission.objects.filter(message=message).first()
         _admit(
             deployment,
@@ -45,12 +48,14 @@ def apply(deployment: Deployment, message: Message, decision: Decision, *, keep_
             decision,
             stored or events.new_admission(deployment.agent, message.event, message),
         )
+    if decision.answers_people and decision.is_heard:
+        waits.link_answer(deployment, message, decision.answers_people)
     if decision.answers:
         questions.answer(deployment, *decision.answers, message.event)
     _tell_sender(deployment, message, decision)
     if message.stage == Stage.TRANSCRIPT:
         transcripts.nudge(message.pk, timezone.now())
-    elif decision.need and not keep_lease:
+    elif decision.need and not (keep_lease and decision.consults):
         decisions.nudge(message.pk, message.due_at)
 
 
@@ -67,19 +72,23 @@ def _write(message: Message, decision: Decision, *, keep_lease: bool) -> None:
         fields |= {"tier": decision.tier or "", "exposure": decision.exposure}
     if stage != message.stage or not keep_lease:
         fields |= {"stage_since": now if stage else None, "error": "", "attempts": int(keep_lease)}
+    due_at = now if stage else None
+    if decision.wait_seconds is not None:
+        fields["waits_until"] = message.received_at + timedelta(seconds=decision.wait_seconds)
+        due_at = fields["waits_until"] if stage == Stage.PEOPLE else due_at
     if keep_lease:
         message.write(**fields)
     elif not message._state.adding:
-        message.release(now if stage else None, **fields)
+        message.release(due_at, **fields)
     else:
-        for name, value in {**fields, "due_at": now if stage else None}.items():
+        for name, value in {**fields, "due_at": due_at}.items():
             setattr(message, name, value)
         statements.insert(message)
 
 
 def _stage(message: Message, decision: Decision) -> str:
     if decision.need:
-        return Stage.JUDGING if decision.need == Need.JUDGE else Stage.SCREENING
+        return _STAGES.get(decision.need, Stage.SCREENING)
     ambient = decision.post_transcript and not decision.engages and voice.configured()
     return Stage.TRANSCRIPT if ambient and set(message.facts.media) & set(voice.SPOKEN) else ""
 
@@ -109,6 +118,8 @@ def _enqueue(deployment: Deployment, message: Message, decision: Decision, admis
     else:
         due_at = _burst_due(session, message, burst_seconds(deployment, facts))
     queue.enqueue(admission, session, due_at)
+    if decision.ends_waits:
+        waits.take_along(deployment, message, session, due_at)
 
 
 def _digest_due(deployment: Deployment, session: Session, message: Message) -> datetime:

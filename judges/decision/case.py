@@ -1,7 +1,7 @@
 """What a decision is made from, and what it says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -17,6 +17,7 @@ from deployments.models import Deployment
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Question
+from judges.decision.answers import Asked
 
 
 class Need(StrEnum):
@@ -26,8 +27,18 @@ class Need(StrEnum):
     MEMBER_STATUS = "member_status"
     SENDER = "sender"
     ENGAGE = "engage"
+    PEOPLE = "people"
+    """The wait for people to answer. Nobody is consulted: the message's due time ends it."""
+    SEARCH = "search"
     JUDGE = "judge"
     ACCOUNT = "account"
+
+
+_WAITING_FOR = {
+    Need.PEOPLE: Reason.AWAITING_PEOPLE,
+    Need.SEARCH: Reason.SEARCHING,
+    Need.JUDGE: Reason.JUDGING,
+}
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,14 @@ class Findings:
     member_status: MemberStatus | None = None
     tier: Tier | None = None
     engagement: EngagementDecision | None = None
+    answerable: bool = False
     verdict: ChannelResponseDecision | None = None
     account_id: int | None = None
     operator: bool = False
     """An operator wants it answered, whatever the policy and the hourly limits say."""
+
+    def after_wait(self) -> "Findings":
+        return replace(self, asked=(*self.asked, Need.PEOPLE))
 
 
 class Said(NamedTuple):
@@ -66,6 +81,12 @@ class Lookups(Protocol):
 
     def recent(self) -> Sequence[Said]:
         """The chat's last 50 messages, oldest first. For rules only: strangers' are among them."""
+
+    def unanswered(self, *keys: str) -> Sequence[Asked]:
+        """The chat's recent questions that no person has answered, and any older ones with these keys."""
+
+    def later(self, asker: str, *, strangers: bool) -> Sequence[ChannelContextMessage]:
+        """What the chat has said since the message, oldest first: the next lines, then only the asker's."""
 
     def open_questions(self) -> Sequence[Question]: ...
 
@@ -124,6 +145,13 @@ class Decision:
     spends: list[str] = field(default_factory=list)
     """The keys of the hourly allowances that it counts against."""
 
+    wait_seconds: float | None = None
+    """Set for a question that people may answer first: how long they have, which may be 0."""
+    answers_people: list[int] = field(default_factory=list)
+    """The IDs of the earlier questions that it answers."""
+    ends_waits: bool = False
+    """It addresses the Agent, so its Turn also answers its sender's questions that wait for people."""
+
     command: str | None = None
     answers: tuple[Question, Answer] | None = None
     moves_on_from: list[Question] = field(default_factory=list)
@@ -133,6 +161,16 @@ class Decision:
     @property
     def engages(self) -> bool:
         return self.terms is not None
+
+    @property
+    def consults(self) -> bool:
+        """Whether a worker must ask for something before deciding can go on."""
+        return self.need not in (None, Need.PEOPLE)
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether the message is part of the chat's talk: not refused, a command, or still being screened."""
+        return self.keeps_text and self.exposure != Exposure.NONE
 
     @property
     def sentence(self) -> str:
@@ -157,7 +195,7 @@ class Deliberation:
         """Stop here unless the answer to `need` is already among the findings."""
         if need not in self.case.findings.asked:
             self.decision.need = need
-            self.decision.reason = Reason.JUDGING if need == Need.JUDGE else Reason.SCREENING
+            self.decision.reason = _WAITING_FOR.get(need, Reason.SCREENING)
             raise Decided
 
     def conclude(self, step: str, outcome: Outcome, reason: Reason, detail: str = "") -> Decided:

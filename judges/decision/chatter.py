@@ -48,6 +48,10 @@ def why_chatter(case: Case) -> str | None:
     return None
 
 
+def has_question_mark(text: str) -> bool:
+    return _QUESTION_MARK.search(_LINK.sub("", text)) is not None
+
+
 def _in_talk_with_agent(case: Case, recent: Sequence[Said]) -> bool:
     """Whether the sender is already talking with the Agent, when even "yes" may be meant for it."""
     if case.lookups.topic != case.facts.chat and case.lookups.participated(case.revision):

@@ -3,12 +3,13 @@
 from contextlib import suppress
 
 from judges.decision.case import Case, Decided, Decision, Deliberation
-from judges.decision.steps import accounts, budgets, conversing, engaging, hearing
+from judges.decision.steps import accounts, budgets, conversing, engaging, hearing, yielding
 
 _STEPS = (
     hearing.allowed_sender,
     hearing.own_message,
     hearing.served_chat,
+    yielding.answer_to_person,
     hearing.sender_tier,
     hearing.permission_to_run,
     conversing.answer_to_question,

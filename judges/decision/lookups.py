@@ -1,11 +1,13 @@
 """The lookups that deciding makes in the database, and building the Case of a stored message."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from astrabox.common import values
@@ -13,14 +15,18 @@ from astrabox.seams.channel_response import ChannelContextMessage
 from astrabox.work.leases import after
 from deployments.frame import Frame
 from deployments.models import Deployment
+from inbox.messages import chats
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Reason
 from inbox.models import Admission, Conversation, Exposure, Message, Question, Turn
 from inbox.turns import questions, usage
 from judges.decision import allowances
+from judges.decision.answers import LINES_SEARCHED, Asked
 from judges.decision.case import Case, Findings, Said
 
 RECENT_MESSAGES = 50
+LATER_MESSAGES = 30
+LATER_BY_ASKER = 10
 
 _SEARCHED_MESSAGES = 1000
 
@@ -62,6 +68,43 @@ class StoredLookups:
             if text
         ][::-1]
 
+    def unanswered(self, *keys: str) -> Sequence[Asked]:
+        if self.conversation is None:
+            return ()
+        channel = self.conversation.channel_id
+        window = self._earlier(channel=channel).values("pk")[:LINES_SEARCHED]
+        recent = self._unanswered(pk__in=window, received_at__gt=after(-settings.MESSAGE_STALE_SECONDS))
+        found = {question.id: question for question in recent}
+        for key in set(keys):
+            named = chats.resolve(self.deployment, key).message
+            if named and named.channel_id == channel and named.waits_until:
+                # The line may know it by a second ID.
+                found |= {each.id: each._replace(key=key) for each in self._unanswered(pk=named.pk)}
+        return list(found.values())
+
+    def later(self, asker: str, *, strangers: bool) -> Sequence[ChannelContextMessage]:
+        if self.conversation is None or self.before is None:
+            return ()
+        own = Message.objects.filter(deployment=self.deployment, channel=self.conversation.channel_id)
+        window = own.filter(pk__gte=self.before).order_by("id").values("pk")[:LINES_SEARCHED]
+        shown = Message.objects.filter(pk__in=window, exposure=Exposure.CONTEXT, event__wiped_at=None)
+        shown = (
+            (shown if strangers else shown.exclude(tier="stranger")).select_related("event").order_by("id")
+        )
+        rows = list(shown[: 1 + LATER_MESSAGES])
+        if len(rows) > LATER_MESSAGES:
+            rows += shown.filter(participant=asker, pk__gt=rows[-1].pk)[:LATER_BY_ASKER]
+        lines = [
+            (
+                row.dedup_key,
+                row.facts,
+                ChannelContextMessage(row.participant or None, row.event.text, row.event.sent_at),
+            )
+            for row in rows
+            if row.event
+        ]
+        return with_quotes(lines)[1:]
+
     def open_questions(self) -> Sequence[Question]:
         """Return the open questions that were asked before the message arrived. It can answer no others."""
         if self.conversation is None:
@@ -95,6 +138,14 @@ class StoredLookups:
         written = self._earlier(conversation=self.conversation).filter(reason_code=Reason.OWNER_WROTE)
         return written.values_list("event__sent_at", flat=True).first()
 
+    def _unanswered(self, **which: object) -> list[Asked]:
+        """Read the open questions. A message that is decided again also finds those that it answered."""
+        still_open = Q(answered_by=None) | Q(answered_by=self.before)
+        rows = Message.objects.filter(still_open, waits_until__isnull=False, recalled_at=None, **which)
+        paths = ("sender__name", "sender__username", "reference", "thread_root__message_id")
+        facts = (Cast(KT(f"facts_data__{path}"), TextField()) for path in paths)
+        return list(map(Asked._make, rows.values_list("pk", "dedup_key", "participant", *facts)))
+
     def _last_seen(self) -> int:
         turns = Turn.objects.filter(conversation=self.conversation).order_by("-id")
         return (self.conversation and turns.values_list("seen_message", flat=True).first()) or 0
@@ -104,6 +155,17 @@ class StoredLookups:
             return Message.objects.none()
         rows = Message.objects.filter(deployment=self.deployment, **place).order_by("-id")
         return rows.filter(pk__lt=self.before) if self.before else rows
+
+
+def with_quotes(lines: Sequence[tuple[str, Facts, ChannelContextMessage]]) -> list[ChannelContextMessage]:
+    """Link each line, given with its key and facts, to the one among them that it replies to."""
+    by_key: dict[str | None, ChannelContextMessage] = {key: line for key, _, line in lines}
+    return [
+        replace(
+            line, quotes=by_key.get(facts.reference or (facts.thread_root.key if facts.thread_root else None))
+        )
+        for _, facts, line in lines
+    ]
 
 
 def case_of(deployment: Deployment, message: Message) -> Case:

@@ -1,6 +1,7 @@
 """Keeping a Conversation's decisions in order, so that its Turns are in order too.
 
-Only short waits block later messages. One that is with the judge, or whose plugin has failed, does not.
+Only short waits block later messages. One that waits for people, a search or the judge does not, nor does
+one whose plugin has failed.
 """
 
 from inbox.models import Message
@@ -10,9 +11,7 @@ from judges.tasks import decisions
 
 def head(conversation_id: int | None) -> int | None:
     """The ID of the message that the Conversation's others wait for."""
-    return min(
-        (pk for pk, place in queries.blocking_messages().all() if place == conversation_id), default=None
-    )
+    return min(queries.blocking_message_ids(conversation_id).all(), default=None) if conversation_id else None
 
 
 def waits_its_turn(message: Message) -> bool:

@@ -1,41 +1,45 @@
-"""The compiled queries that find messages waiting for a decision."""
+"""The compiled queries that find messages waiting for a decision.
+
+Each reads one of the partial indexes of undecided messages, so its cost does not grow with how many wait.
+"""
 
 from datetime import datetime
 from typing import Any
 
-from django.db.models import F, Min, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from astrabox.db.statements import compiled
+from deployments.models import Deployment
 from inbox.models import Message, Stage
+from inbox.models.indexes import plus_zero
+from inbox.models.messages import WAITING
 
 ORDERED_STAGES = (Stage.QUOTE, Stage.SCREENING)
-
-
-WAITING_STAGES = (Stage.OBSERVATION, Stage.QUOTE, Stage.SCREENING, Stage.JUDGING)
-
+WAITING_STAGES = (Stage.OBSERVATION, *ORDERED_STAGES, Stage.PEOPLE, Stage.SEARCHING, Stage.JUDGING)
 
 _BLOCKS_LATER = Q(due_at__isnull=False, stage__in=ORDERED_STAGES, error="")
 
 
+def _blocking_in(conversation: Any) -> QuerySet[Message]:
+    return Message.objects.alias(place=plus_zero("conversation")).filter(_BLOCKS_LATER, place=conversation)
+
+
 @compiled
-def blocking_messages() -> QuerySet[Message, tuple[int, int | None]]:
-    """Select the undecided messages of every Conversation that block later ones.
-
-    Filtering by one Conversation would make the planner prefer the index of its whole history.
-    """
-    return Message.objects.filter(_BLOCKS_LATER).values_list("pk", "conversation")
+def blocking_message_ids(conversation_id: int) -> QuerySet[Message, int]:
+    """Select the Conversation's undecided messages that block its later ones."""
+    return _blocking_in(conversation_id).values_list("pk", flat=True)
 
 
-def _not_held_up() -> Q:
-    """Filter out the messages that wait behind another, so that a long queue cannot fill a sweep."""
-    # Adding 0 keeps the planner off the index of each Conversation's whole history.
-    queues = Message.objects.filter(_BLOCKS_LATER).values(place=F("conversation") + 0)
-    return ~_BLOCKS_LATER | Q(pk__in=queues.annotate(head=Min("pk")).values("head"))
+@compiled
+def waiting_of_asker(deployment: Deployment, channel_id: int, participant: str) -> QuerySet[Message]:
+    waiting = Message.objects.alias(place=plus_zero("channel")).filter(WAITING)
+    return waiting.filter(deployment=deployment, place=channel_id, participant=participant).order_by("-id")
 
 
 @compiled
 def due_message_ids(now: datetime) -> QuerySet[Any, int]:
-    due = Message.objects.filter(
-        _not_held_up(), due_at__lte=now, stage__in=WAITING_STAGES, deployment__enabled=True
-    )
-    return due.order_by("due_at").values_list("pk", flat=True)
+    """Select the due messages, except those behind another, so that a long queue cannot fill a sweep."""
+    earlier = _blocking_in(OuterRef("conversation")).filter(pk__lt=OuterRef("pk"))
+    due = Message.objects.filter(~_BLOCKS_LATER | ~Exists(earlier), due_at__lte=now, deployment__enabled=True)
+    # Listing the stages would make the planner read every waiting message through the index of stages.
+    return due.exclude(stage=Stage.TRANSCRIPT).order_by("due_at").values_list("pk", flat=True)

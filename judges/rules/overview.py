@@ -8,7 +8,7 @@ from astrabox.common import values
 from astrabox.common.redaction import describe_error
 from astrabox.seams.chat_policy import ChatRule
 from astrabox.work import aio
-from deployments.access import JUDGED_POLICIES, fold
+from deployments.access import HELP_FIELDS, JUDGED_POLICIES, fold
 from deployments.bindings import trusted_binding
 from deployments.frame import ENGINE_TIER, data_tiers, frame_for, role_of
 from deployments.models import AccessMode, Deployment, Policy
@@ -95,6 +95,7 @@ def _settings(tiers: list[tuple[str, ChatRule]]) -> Iterator[tuple[str, Setting]
         "agent": rule.agent,
         "limit.turnsPerHour": rule.limit and rule.limit.turns_per_hour,
         "pins": rule.pins,
+        **{name: getattr(rule, name) for name in HELP_FIELDS},
     }
     for name, value in found.items():
         if value is not None:

@@ -10,7 +10,7 @@ from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from judges.decision import chatter
 from judges.decision.case import Case, Deliberation, Need
-from judges.decision.steps import budgets
+from judges.decision.steps import budgets, yielding
 from judges.decision.steps.hearing import consults_policy
 
 _UNASKED = {Policy.MENTIONS.value: Reason.NOT_ADDRESSED, Policy.SILENT.value: Reason.POLICY_SILENT}
@@ -31,6 +31,7 @@ def engagement(d: Deliberation) -> None:
         d.decision.post_transcript = bool(verdict.transcribe and verdict.transcribe.auto_post)
         if not verdict.engage:
             raise d.conclude("engage()", Outcome.CONTEXT, Reason.POLICY_DECLINED)
+        yielding.people_first(d)
         _engage(d, "engage()", Reason.POLICY_ENGAGED)
     else:
         _by_rule(d)
@@ -41,7 +42,10 @@ def start_turn(d: Deliberation) -> None:
     context = rule.context or DEFAULT_CONTEXT
     if rule.engage == Policy.SILENT.value:  # It overhears nobody, teammates included.
         context = dataclasses.replace(context, peers=False)
+    facts, people_first = d.case.facts, d.decision.wait_seconds is not None
+    d.decision.ends_waits = bool(rule.wait_for_people_seconds) and facts.addressed and not facts.direct
     d.decision.scope = verdict.agent or rule.agent
+    digest = d.decision.reason == Reason.DIGEST
     d.decision.terms = Terms(
         role=role_of(rule),
         steer=verdict.steer or "",
@@ -50,9 +54,11 @@ def start_turn(d: Deliberation) -> None:
         context=overlay(context, verdict.context and dataclasses.replace(verdict.context, from_=None)),
         attach=verdict.attach,
         pins=rule.pins or {},
-        unprompted=d.decision.reason == Reason.DIGEST,
-        direct=d.case.facts.direct,
-        volunteered=d.decision.reason == Reason.JUDGE_ACCEPTED,
+        unprompted=digest,
+        direct=facts.direct,
+        volunteered=d.decision.reason == Reason.JUDGE_ACCEPTED or (people_first and not digest),
+        people_first=people_first,
+        needs_source=bool(rule.require_sources),
     )
 
 
@@ -62,6 +68,7 @@ def _by_rule(d: Deliberation) -> None:
     if policy == Policy.NEVER:
         raise d.conclude("attention", Outcome.CONTEXT, Reason.POLICY_NEVER)
     if reason := _addressing(d.case.facts) or _ALWAYS.get(policy):
+        yielding.people_first(d)
         _engage(d, "attention", reason)
     elif policy in _UNASKED:
         raise d.conclude("attention", Outcome.CONTEXT, _UNASKED[policy])
@@ -78,7 +85,8 @@ def _by_judge(d: Deliberation, policy: str) -> None:
         budgets.unprompted_left(d)
         if case.deployment.screen_chatter and (why := chatter.why_chatter(case)):
             raise d.conclude("screen", Outcome.CONTEXT, Reason.SCREENED_OUT, why)
-        d.require(Need.JUDGE)
+    yielding.people_first(d)
+    d.require(Need.JUDGE)
     assert case.findings.verdict is not None
     if not case.findings.verdict.respond:
         raise d.conclude("judge", Outcome.CONTEXT, Reason.JUDGE_DECLINED, case.findings.verdict.reason)

@@ -1,6 +1,7 @@
 import argparse
 import dataclasses
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from astrabox.common import limits
 from astrabox.common.commands import ReportingCommand
 from deployments.access import POLICY_ALIASES
 from deployments.models import Policy
@@ -31,6 +33,12 @@ class Command(ReportingCommand):
         parser.add_argument("--instruction", help="When the judge should say to answer.")
         parser.add_argument("--screen", action=argparse.BooleanOptionalAction, help="The chatter screen.")
         parser.add_argument(
+            "--wait", type=_seconds, metavar="SECONDS", help="How long people have to answer first."
+        )
+        parser.add_argument(
+            "--require-sources", action=argparse.BooleanOptionalAction, help="Speak only with a source."
+        )
+        parser.add_argument(
             "--limit",
             type=int,
             help=f"Play only the newest (default: {DEFAULT_LIMIT} stored messages, or a whole transcript).",
@@ -47,7 +55,10 @@ class Command(ReportingCommand):
             task = bar.add_task("Deciding", total=None)
             report = run_backtest(
                 deployment,
-                **{name: options[name] for name in ("policy", "instruction", "screen")},
+                **{
+                    name: options[name]
+                    for name in ("policy", "instruction", "screen", "wait", "require_sources")
+                },
                 transcript=transcript,
                 limit=options["limit"] or (None if transcript else DEFAULT_LIMIT),
                 on_progress=lambda done, total: bar.update(task, completed=done, total=total),
@@ -65,9 +76,21 @@ class Command(ReportingCommand):
         _show_rows(report["rows"], console)
 
 
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (seconds := float(text)) <= limits.WAIT_FOR_PEOPLE_SECONDS:
+            return seconds
+    raise argparse.ArgumentTypeError(f"give a number of seconds from 0 to {limits.WAIT_FOR_PEOPLE_SECONDS}")
+
+
 def _summary(report: dict[str, Any]) -> list[str]:
     lines = [
         f"Policy {report['policy']}, chatter screen {'on' if report['screen'] else 'off'}.",
+        *([f"People have {report['wait']:g} s to answer first."] if report["wait"] else []),
+        *(
+            ["Sources are required. Only the search is tried, as no reply is written."]
+            * report["require_sources"]
+        ),
         f"It would answer {report['spoken']} of {report['messages'] - report['errors']} messages "
         f"(speak rate {report['speak_rate']:.1%}).",
         f"Model calls: {report['model_calls']}.",

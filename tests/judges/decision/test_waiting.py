@@ -1,0 +1,259 @@
+"""Waiting for people."""
+
+import pytest
+
+from astrabox.seams.agent_runtime import AgentRuntime
+from astrabox.work import aio
+from channels_app.models import Delivery
+from deployments.models import Agent
+from inbox.models import Message, Turn
+from judges.actions import answer_now
+from judges.tasks import decisions
+from tests.judges.support import Judge, asked, result, room_rule
+
+pytestmark = pytest.mark.store
+
+QUESTION = "How do I roll back a deploy?"
+OVERTAKEN = "answered_by_person"
+
+
+@pytest.fixture
+def judge(install):
+    return install(Judge(lambda context: "?" in context.message.content))
+
+
+@pytest.fixture
+def bot(make_bot, judge):
+    return make_bot(attention_policy="proactive", wait_for_people_seconds=180)
+
+
+def ask(bot, text=QUESTION, **fields):
+    return bot.send(text, **{"room": "ops", "message_id": "q", "sender_name": "Ann Lee", **fields})
+
+
+def answer(bot, text="Run the rollback script.", **fields):
+    return bot.send(text, **{"room": "ops", "sender": "bob", **fields})
+
+
+def test_a_question_that_nobody_answers_is_judged_after_the_wait(bot, judge, worker):
+    question = ask(bot)
+    worker.later(179)
+    assert (result(question), judge.contexts) == (("pending", "awaiting_people"), [])
+    assert not question.leased
+
+    worker.lose_nudges()
+    worker.later(2)
+
+    assert result(question) == ("answered", "judge_accepted")
+    assert [body["reply_to"] for body in bot.received] == ["q"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"reply_to": "q"},
+        {"thread": {"id": "q"}},
+        {"text": "ann: run the rollback script"},
+        {"text": "The script does that, @Ann"},
+        {"text": "I think Ann Lee wants the rollback script"},
+    ],
+    ids=str,
+)
+def test_a_person_who_answers_keeps_the_agent_out(bot, judge, worker, line):
+    question, said = ask(bot), answer(bot, **line)
+    worker.later(200)
+
+    assert result(question) == ("context", OVERTAKEN)
+    assert question.answered_by == said
+    assert (result(said), judge.contexts, bot.received) == (("context", "answers_person"), [], [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"text": "Lunch is here."},
+        {"text": "The annual planning is at https://example.com/ann"},
+        {"reply_to": "q", "sender": "ann"},
+        {"reply_to": "q", "sender_is_bot": True},
+        {"reply_to": "q", "sender": "spammer"},
+        {"reply_to": "q", "text": "/help"},
+        {"text": "ann: run the script", "room": "lobby"},
+        {"reply_to": "q", "room": "lobby"},
+    ],
+    ids=str,
+)
+def test_what_is_no_answer(bot, worker, line):
+    bot.edit(access={"blocked": ["spammer"]}, access_mode="open")
+    question = ask(bot)
+    answer(bot, **line)
+    worker.later(200)
+
+    assert (result(question), question.answered_by) == (("answered", "judge_accepted"), None)
+
+
+@pytest.mark.parametrize(("kind", "reason"), [("thread", OVERTAKEN), ("topic", "judge_accepted")])
+def test_a_later_line_answers_in_a_thread_but_not_in_a_topic(bot, worker, kind, reason):
+    question = ask(bot, thread={"id": "t", "kind": kind})
+    answer(bot, thread={"id": "t", "kind": kind})
+    worker.later(200)
+    assert result(question)[1] == reason
+
+
+def test_a_quote_answers_one_question_and_the_follow_ups_tied_to_it(bot, worker):
+    lines = [
+        ask(bot),
+        ask(bot, "Anyone?", message_id="f", reply_to="q"),
+        ask(bot, "Is CI up?", message_id="o"),
+    ]
+    answer(bot, "Ann: run the script", reply_to="q")
+    worker.later(200)
+    assert [result(line)[1] for line in lines] == [OVERTAKEN, OVERTAKEN, "judge_accepted"]
+
+
+def test_a_strangers_answer_counts_but_the_judge_never_reads_their_lines(bot, judge, worker):
+    bot.edit(access=room_rule(members=["ann", "cy"]))
+    first, _ = ask(bot), ask(bot, "Is CI up?", message_id="o", sender="cy", sender_name="Cy")
+    answer(bot, reply_to="q")
+    worker.later(200)
+    assert (result(first)[1], [context.later for context in judge.contexts]) == (OVERTAKEN, [()])
+
+
+def test_an_answer_is_found_when_a_chat_policy_is_asked_first(policy_bot, judge):
+    fields = {"attention_policy": "proactive", "wait_for_people_seconds": 180}
+    bot = policy_bot(fields, sender=lambda signals: None, engage=lambda signals: None)
+    question, said = ask(bot), answer(bot, reply_to="q")
+    assert (result(question)[1], result(said)[1]) == (OVERTAKEN, "answers_person")
+
+
+def test_the_built_in_judge_reads_the_later_lines_and_their_quotes(make_bot, model, worker):
+    bot = make_bot(attention_policy="proactive", wait_for_people_seconds=180)
+    ask(bot)
+    worker.later(100)
+    for _ in range(40):
+        answer(bot, "lunch")
+    ask(bot, "never mind, fixed it", message_id="n", reply_to="q")
+    worker.later(81)
+
+    (later,) = [asked(request)["later"] for request in model.judged]
+    assert len(later) == 31
+    assert later[-1] == {
+        "sender": "ann",
+        "text": "never mind, fixed it",
+        "quotes": {"sender": "ann", "text": QUESTION},
+    }
+
+
+@pytest.mark.parametrize("addressed", [{"room": None}, {"mention": True}])
+def test_what_addresses_the_agent_never_waits_nor_is_held_up(bot, addressed):
+    question = ask(bot)
+    assert answer(bot, "What time is it?", **addressed).outcome == "answered"
+    assert result(question) == ("pending", "awaiting_people")
+
+
+@pytest.mark.parametrize("place", [{}, {"thread": {"id": "q"}}])
+def test_a_mention_by_the_asker_ends_the_wait_with_one_reply(bot, judge, model, worker, place):
+    question = ask(bot)
+    mention = ask(bot, "Do you know?", message_id="m", mention=True, **place)
+    worker.later(200)
+
+    assert (result(question), question.turn_id) == (("answered", "asker_mentioned"), mention.turn_id)
+    assert (len(bot.replies), judge.contexts) == (1, [])
+    assert QUESTION in model.requests[0].last
+
+
+def test_questions_that_fall_due_together_each_get_their_own_reply(bot, worker):
+    ask(bot)
+    ask(bot, "Is CI up?", message_id="o", sender="cy")
+    worker.later(200)
+    assert sorted(body["reply_to"] for body in bot.received) == ["o", "q"]
+
+
+@pytest.mark.parametrize("policy", ["all", "digest"])
+def test_a_policy_without_a_judge_waits_too(make_bot, worker, policy):
+    bot = make_bot(attention_policy=policy, digest_size=1, wait_for_people_seconds=180)
+    answered, left = ask(bot), ask(bot, "Is CI up?", message_id="o", sender="cy", sender_name="Cy")
+    answer(bot, reply_to="q")
+    assert bot.received == []
+    worker.later(200)
+    assert (result(answered)[1], result(left)[0], len(bot.replies)) == (OVERTAKEN, "answered", 1)
+
+
+def test_a_chats_rule_sets_or_lifts_the_wait(bot):
+    rules = {"chats": {"ops": {"wait_for_people_seconds": 0}, "lobby": {"wait_for_people_seconds": 5}}}
+    bot.edit(access=rules, access_mode="open")
+    lobby = ask(bot, room="lobby", message_id="l")
+    assert (ask(bot).outcome, (lobby.due_at - lobby.received_at).total_seconds()) == ("answered", 5)
+
+
+def test_a_recall_or_an_operator_ends_the_wait(bot, worker):
+    recalled, urgent = ask(bot), ask(bot, "Is CI up?", message_id="o")
+    bot.send(recall="q")
+    answer_now(urgent, actor=None)
+    worker.later(200)
+    assert (result(recalled)[1], result(urgent), len(bot.replies)) == (
+        "recalled",
+        ("answered", "operator"),
+        1,
+    )
+
+
+def test_a_person_who_answers_before_the_turn_starts_wins(bot, model, worker):
+    question = ask(bot)
+    question.write(due_at=question.received_at)
+    decisions.nudge(question.pk)
+    worker.drain(only=["decision"])
+    assert result(question) == ("pending", "judge_accepted")
+
+    bot.post("Run the script.", room="ops", sender="bob", reply_to="q")
+    worker.later(1)
+    assert (result(question), model.requests, bot.received) == (("context", OVERTAKEN), [], [])
+
+
+def test_a_person_who_answers_while_the_turn_runs_wins(bot, install, model, worker):
+    class Slow(AgentRuntime):
+        name = "slow"
+
+        async def run(self, *, turn, host):
+            await aio.in_caller(bot.post, "Run the script.", room="ops", sender="bob", reply_to="q")
+            return "Too late."
+
+    install(Slow())
+    Agent.objects.filter(pk=bot.agent_id).update(runtime="slow")
+    bot.edit(name="slow")
+    question = ask(bot)
+    worker.later(200)
+    assert (result(question), question.turn.text, bot.received) == (("silent", OVERTAKEN), "", [])
+
+
+def test_a_reply_that_waits_for_a_retry_is_withdrawn_and_is_in_no_prompt(bot, model, receiver, worker):
+    model.script.append("Use the red button.")
+    receiver.fail(503)
+    question = ask(bot)
+    worker.later(181)
+    assert Delivery.objects.get().state == "pending"
+
+    answer(bot, reply_to="q")
+    worker.later(60)
+
+    assert (result(question), Delivery.objects.get().state, bot.received) == (
+        ("silent", OVERTAKEN),
+        "withdrawn",
+        [],
+    )
+    answer(bot, "Hello", mention=True)
+    assert "red button" not in model.requests[-1].prompt
+
+
+def test_an_answer_after_the_agents_is_linked_and_changes_nothing(bot, worker):
+    question = ask(bot)
+    worker.later(200)
+    said = answer(bot, reply_to="q")
+    assert (result(question), question.answered_by) == (("answered", "judge_accepted"), said)
+    assert Turn.objects.get().text
+
+
+def test_explain_goes_on_as_if_nobody_answered(bot, api):
+    told = api.post(f"{bot.url}/explain", {"room": "ops", "sender": "ann", "text": QUESTION}).json()
+    assert told["engage"]
+    assert {"step": "people", "result": "People have 180 s to answer it first."} in told["steps"]
+    assert not Message.objects.exists()
