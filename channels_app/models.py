@@ -112,7 +112,12 @@ class Delivery(Leased):
             delivery_kind="reply" if self.kind == self.Kind.REPLY else "notice",
             delivery_part=self.part,
             conversation_key=self.conversation.key if self.conversation else None,
+            citations=self._citations(),
         )
+
+    def _citations(self) -> list[dict[str, str]]:
+        is_answer = self.kind == self.Kind.REPLY and self.question_id is None
+        return (self.turn.citations or []) if is_answer and self.turn else []
 
     def load_interaction(self) -> ChannelInteraction | None:
         """The question and buttons that go with the text, if any."""

@@ -52,10 +52,17 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
         ]
 
 
+class CitationSerializer(serializers.Serializer[Any]):
+    document = serializers.CharField()
+    title = serializers.CharField(allow_blank=True)
+    url = serializers.CharField(allow_blank=True)
+
+
 class MessageSerializer(serializers.ModelSerializer[Message]):
     conversation = serializers.CharField(source="conversation.key", allow_null=True)
     text = serializers.CharField()
     reply = serializers.CharField(source="turn.text", allow_null=True)
+    citations = serializers.SerializerMethodField()
     session_id = serializers.IntegerField(source="turn.session_id", allow_null=True)
     turn_id = serializers.IntegerField(allow_null=True)
     input_tokens = serializers.IntegerField(source="turn.input_tokens", allow_null=True)
@@ -77,6 +84,7 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
             "steps",
             "error",
             "reply",
+            "citations",
             "session_id",
             "turn_id",
             "input_tokens",
@@ -87,6 +95,10 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
             "received_at",
             "recalled_at",
         ]
+
+    @extend_schema_field(CitationSerializer(many=True))
+    def get_citations(self, message: Message) -> Any:
+        return (message.turn and message.turn.citations) or []
 
     def get_cost(self, message: Message) -> float | None:
         return cost_of(message)

@@ -84,6 +84,8 @@ class Turn(Leased):
     asides = models.JSONField(default=list)
     """For each question: what the Agent `said`, and the SourceEvent of the `answer`."""
     text = models.TextField(blank=True)
+    searches = models.JSONField(null=True)
+    """Each search of the Agent's knowledge, with the passages found. Null when there was none."""
     citations = models.JSONField(null=True)
     """The `document`, `title` and `url` of each source of the reply. Null when it names none."""
     no_answer = models.BooleanField(default=False)

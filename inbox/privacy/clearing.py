@@ -68,7 +68,9 @@ def clear_turns(rows: Rows) -> None:
         turn.inputs = {**turn.inputs, "wiped": True}
         turn.terms_data = _bare_terms(turn)
     Turn.objects.bulk_update(turns, ["inputs", "terms_data"])
-    rows.update(text="", citations=None, asides=[], contexts={}, saved=None, error="", fallbacks=None)
+    rows.update(
+        text="", searches=None, citations=None, asides=[], contexts={}, saved=None, error="", fallbacks=None
+    )
 
 
 def clear_questions(rows: Rows) -> None:

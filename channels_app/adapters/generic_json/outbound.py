@@ -24,6 +24,7 @@ async def post(
         "conversation_id": recipient or binding["conversation_key"] or reply_context["conversation_id"],
         "reply_to": reply_context["reply_to"],
         "text": text,
+        **({"citations": list(binding.get("citations", ()))} if binding["delivery_kind"] == "reply" else {}),
         **({"private": True} if recipient else {}),
         **({"question": _question(interaction)} if interaction else {}),
     }
