@@ -36,7 +36,7 @@ class Reason(models.TextChoices):
     # Dealt with, without a Turn of its own
     COMMAND = "command", "It is a chat command."
     QUESTION_ANSWERED = "question_answered", "It answers the Agent's question."
-    ANSWER_UNCLEAR = "answer_unclear", "It names none of the question's options."
+    ANSWER_UNCLEAR = "answer_unclear", "It is not clear which option or question it means."
     QUESTION_CLOSED = "question_closed", "The question was no longer open."
     NOT_ANSWERER = "not_answerer", "The sender may not answer this question."
 

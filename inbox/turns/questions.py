@@ -1,7 +1,9 @@
 """Asking the chat, reading the answer, and closing a question exactly once."""
 
+import itertools
 import re
 import uuid
+from datetime import datetime
 
 from django.conf import settings
 from django.db.models import Q
@@ -13,12 +15,13 @@ from astrabox.seams.channel import ChannelChoice, ChannelInteraction
 from astrabox.work.leases import after
 from deployments.models import Deployment
 from inbox import tasks
-from inbox.models import Conversation, OutputEvent, Question, SourceEvent, Turn
+from inbox.models import Channel, Conversation, OutputEvent, Question, SourceEvent, Turn
 from inbox.turns import output, queries
 from inbox.turns.guard import requesters
 
 _ACTION = re.compile(r"q:([0-9a-f]{32}):([0-9]{1,3})")
-_NUMBERS = re.compile(r"\d{1,3}(?:[\s,]+\d{1,3})*[.)]?")
+_NUMBERS = re.compile(r"\d{1,9}(?:[\s,]+\d{1,9})*[.)]?")
+_NUMBER = re.compile(r"\d{1,9}")
 
 
 def open_question(deployment: Deployment, turn: Turn, key: str, ask: Ask) -> Question:
@@ -46,6 +49,51 @@ def open_in(conversation: Conversation) -> list[Question]:
     )
 
 
+def asked_by_others(deployment: Deployment, chat: str, topic: str, *, open_at: datetime) -> list[Question]:
+    """Return the questions that other Deployments in the same group have open, or had at `open_at`.
+
+    They may belong to other Teams, since each Deployment hears what is typed there.
+    """
+    same_place = Conversation.objects.filter(
+        deployment__in=Deployment.objects.filter(scene=deployment.scene, enabled=True).exclude(
+            pk=deployment.pk
+        ),
+        key=topic,
+        channel__key=chat,
+        channel__kind=Channel.Kind.GROUP,
+    )
+    if not (deployment.provider_installed and deployment.provider.describe().chat_ids):
+        # This adapter's chat IDs may be mere names, which two unrelated Deployments can both use.
+        same_place = same_place.filter(channel__deployment=None)
+    turns = Turn.objects.filter(conversation__in=same_place)
+    here = Q(turn__in=turns) | Q(turn__conversation=None, turn__session__in=turns.values("session"))
+    was_open = Q(expires_at__gt=timezone.now()) | Q(closed_at__gte=open_at)
+    return list(Question.objects.filter(here, was_open).select_related("deployment", "answer_event"))
+
+
+def numbers_of(ask: Ask) -> range:
+    """The numbers that the options are shown with.
+
+    They start at 1, unless one would also be read in another option's label. Then they start at 11, or 21.
+    """
+    in_labels = _numbers_in_labels(ask)
+    numberings = (range(first, first + len(ask.options)) for first in itertools.count(1, 10))
+    return next(
+        numbers
+        for numbers in numberings
+        if all(in_labels.get(number, {index}) == {index} for index, number in enumerate(numbers))
+    )
+
+
+def _numbers_in_labels(ask: Ask) -> dict[int, set[int]]:
+    """Map each number that is written in a label to the indexes of the options that have it."""
+    found: dict[int, set[int]] = {}
+    for index, option in enumerate(ask.options):
+        for number in _NUMBER.findall(option.label):
+            found.setdefault(int(number), set()).add(index)
+    return found
+
+
 def interaction_of(question: Question) -> ChannelInteraction:
     ask = question.ask
     # One press cannot say that a selection is complete, so several choices are given by number.
@@ -54,9 +102,9 @@ def interaction_of(question: Question) -> ChannelInteraction:
             number,
             option.label,
             option.description,
-            None if ask.multi_select else f"q:{question.uid.hex}:{number}",
+            None if ask.multi_select else f"q:{question.uid.hex}:{place}",
         )
-        for number, option in enumerate(ask.options, 1)
+        for place, (number, option) in enumerate(zip(numbers_of(ask), ask.options, strict=True), 1)
     )
     return ChannelInteraction(
         interaction_id=str(question.uid),
@@ -74,7 +122,7 @@ def interaction_of(question: Question) -> ChannelInteraction:
 def _as_text(ask: Ask) -> str:
     options = [
         f"{number}. {option.label}" + (f": {option.description}" if option.description else "")
-        for number, option in enumerate(ask.options, 1)
+        for number, option in zip(numbers_of(ask), ask.options, strict=True)
     ]
     title = f"({ask.position}) {ask.title}" if ask.position else ask.title
     return "\n\n".join(filter(None, [title, ask.detail, "\n".join(options), how_to_answer(ask)]))
@@ -96,29 +144,48 @@ def pressed(deployment: Deployment, action: str) -> tuple[Question | None, str]:
     match = _ACTION.fullmatch(action)
     if match is None:
         return None, ""
-    return Question.objects.filter(deployment=deployment, uid=uuid.UUID(match[1])).first(), match[2]
+    question = Question.objects.filter(deployment=deployment, uid=uuid.UUID(match[1])).first()
+    numbers = dict(enumerate(numbers_of(question.ask), 1)) if question else {}
+    return question, str(numbers.get(int(match[2]), ""))
 
 
 def is_numbers(text: str) -> bool:
     return _NUMBERS.fullmatch(text) is not None
 
 
-def read_answer(ask: Ask, text: str, participant: str) -> Answer | None:
-    """Read `text` as option numbers, an option's label or free text.
+def picks_by_number(ask: Ask, text: str) -> bool:
+    """Whether `text` starts with a number and picks an option, which answers without quoting the question."""
+    answer = read_answer(ask, text, "") if text[:1].isdecimal() else None
+    return bool(answer and answer.selected)
 
+
+def read_answer(ask: Ask, text: str, participant: str) -> Answer | None:
+    """Read `text` as an option's label, as option numbers or as free text.
+
+    Where several choices and free text are both allowed, a first line of numbers may have words under it.
     Returns None if the question allows none.
     """
-    labels = [option.label for option in ask.options]
-    numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", text)))) if is_numbers(text) else []
-    if (
-        numbers
-        and all(1 <= number <= len(labels) for number in numbers)
-        and (ask.multi_select or len(numbers) == 1)
-    ):
-        return Answer(participant, tuple(labels[number - 1] for number in numbers))
-    if named := [label for label in labels if label.casefold() == text.casefold()]:
+    if named := [option.label for option in ask.options if option.label.casefold() == text.casefold()]:
         return Answer(participant, (named[0],))
-    return Answer(participant, text=text) if text and (ask.free_text or not labels) else None
+    if chosen := _chosen_by_number(ask, text):
+        return Answer(participant, chosen)
+    first_line, _, words = text.partition("\n")
+    if ask.multi_select and ask.free_text and (chosen := _chosen_by_number(ask, first_line.strip())):
+        return Answer(participant, chosen, words.strip())
+    return Answer(participant, text=text) if text and (ask.free_text or not ask.options) else None
+
+
+def _chosen_by_number(ask: Ask, text: str) -> tuple[str, ...]:
+    """Return the labels that `text` picks, each by its option's number or by a number that only it has."""
+    if not is_numbers(text):
+        return ()
+    indexes = {number: min(found) for number, found in _numbers_in_labels(ask).items() if len(found) == 1}
+    indexes |= {number: index for index, number in enumerate(numbers_of(ask))}
+    typed = [int(number) for number in _NUMBER.findall(text)]
+    if not set(typed) <= set(indexes):
+        return ()
+    labels = tuple(dict.fromkeys(ask.options[indexes[number]].label for number in typed))
+    return labels if ask.multi_select or len(labels) == 1 else ()
 
 
 def answer(deployment: Deployment, question: Question, given: Answer, event: SourceEvent | None) -> None:

@@ -21,7 +21,10 @@ class AskUser(InChatOnly):
         for number, question in enumerate(self.questions, 1):
             position = f"{number}/{len(self.questions)}" if len(self.questions) > 1 else None
             answer = await ask(key=f"{call_id}#{number}", question=question.as_ask(position))
-            answers.append({"question": question.title, "answer": list(answer.selected) or answer.text})
+            words = {"also_wrote": answer.text} if answer.selected and answer.text else {}
+            answers.append(
+                {"question": question.title, "answer": list(answer.selected) or answer.text} | words
+            )
         return answers
 
 

@@ -337,3 +337,27 @@ def test_a_retry_after_the_answer_does_not_ask_again(bot, model, worker, ask):
     worker.later(2)
 
     assert (bot.replies[1:], answers(model)) == (["Painted."], [["Red"]])
+
+
+@pytest.mark.parametrize(
+    ("choices", "listed", "typed", "picked"),
+    [
+        (["2", "3", "5"], "11. 2\n12. 3\n13. 5", "3", "3"),
+        (["2", "3", "5"], "11. 2\n12. 3\n13. 5", "13", "5"),
+        (["3 days", "7 days", "12 days"], "21. 3 days\n22. 7 days", "3", "3 days"),
+        (["Python 2", "Python 3"], "11. Python 2\n12. Python 3", "2", "Python 2"),
+        (["10", "20"], "1. 10\n2. 20", "2", "20"),
+        (["10", "20"], "1. 10\n2. 20", "10", "10"),
+        (["1", "2"], "1. 1\n2. 2", "2", "2"),
+    ],
+)
+def test_a_number_never_means_two_choices(bot, model, ask, choices, listed, typed, picked):
+    assert listed in ask(bot, {"title": "How many?", "choices": choices})["text"]
+    bot.send(typed)
+    assert answers(model) == [[picked]]
+
+
+def test_a_button_picks_its_own_choice_among_numbers(bot, model, ask):
+    shown = ask(bot, {"title": "How many?", "choices": ["2", "3", "5"]})
+    bot.send(action=shown["question"]["choices"][2]["action"])
+    assert answers(model) == [["5"]]
