@@ -9,7 +9,7 @@ from astrabox import plugins
 from astrabox.common.utils.errors import APIError
 from astrabox.db.locks import serialised
 from deployments.actions.knowledge import checked_base_ids
-from deployments.actions.records import Draft, check_url, delete_configured, refuse
+from deployments.actions.records import Draft, audit, check_url, delete_configured, refuse
 from deployments.cache import Configuration
 from deployments.model_choice import default_model
 from deployments.models import Agent, McpServer, ModelEndpoint, Team
@@ -22,7 +22,7 @@ def save_agent(agent: Agent | None, changes: Mapping[str, Any], *, actor: User |
     """Create or edit an Agent. `team` may be a Team, or a name, which makes the Team if there is none."""
     changes = dict(changes)
     if isinstance(name := changes.get("team"), str):
-        changes["team"] = Team.objects.get_or_create(name=name)[0] if name else None
+        changes["team"] = _team_named(name, actor) if name else None
     draft = Draft(agent or Agent(owner=actor), changes)
     if "owner" in draft.changed and actor and not actor.has_perm("deployments.change_execution_mode"):
         raise APIError("PERMISSION_DENIED", "Only an administrator may change an Agent's owner.", 403)
@@ -35,6 +35,13 @@ def save_agent(agent: Agent | None, changes: Mapping[str, Any], *, actor: User |
     if draft.touches("runtime", "runtime_config"):
         draft.row.runtime_config = _runtime_config(draft.row)
     return draft.commit(actor)
+
+
+def _team_named(name: str, actor: User | None) -> Team:
+    team, is_new = Team.objects.get_or_create(name=name)
+    if is_new:
+        audit(actor, "created", team, name=name)
+    return team
 
 
 def save_team(team: Team | None, changes: Mapping[str, Any], *, actor: User | None) -> Team:
@@ -89,23 +96,23 @@ def save_model_endpoint(
 ) -> ModelEndpoint:
     draft = _model_draft(endpoint, changes)
     if draft.row.is_default:
-        ModelEndpoint.objects.exclude(pk=draft.row.pk).filter(is_default=True).update(is_default=False)
+        for former in ModelEndpoint.objects.exclude(pk=draft.row.pk).filter(is_default=True):
+            Draft(former, {"is_default": False}).commit(actor)
     saved = draft.commit(actor)
-    follow_default_model()
+    follow_default_model(actor)
     return saved
 
 
 @transaction.atomic
 def delete_model_endpoint(endpoint: ModelEndpoint, *, actor: User | None) -> None:
     delete_configured(endpoint, actor=actor)
-    follow_default_model()
+    follow_default_model(actor)
 
 
-def follow_default_model() -> None:
+def follow_default_model(actor: User | None = None) -> None:
     runtime = "model" if default_model(Configuration()) else "faq"
-    behind = Agent.objects.filter(follows_default_model=True).exclude(runtime=runtime)
-    if behind.exists():
-        behind.update(runtime=runtime, runtime_config={})
+    for agent in Agent.objects.filter(follows_default_model=True).exclude(runtime=runtime):
+        Draft(agent, {"runtime": runtime, "runtime_config": {}}).commit(actor)
 
 
 def checked_mcp_server(

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models, transaction
+from django.utils.crypto import salted_hmac
 
 from astrabox.common import http
 from astrabox.common.payloads import invalid, storable
@@ -20,11 +21,12 @@ from deployments.models import AuditEntry
 
 M = TypeVar("M", bound=models.Model)
 
-# Addresses often carry a token in their user part, path or query.
-_ADDRESS = re.compile(r"^(\w+://)(?:[^/@]*@)?([^/?#]*).*", re.DOTALL)
+_ADDRESS = re.compile(
+    r"(?P<scheme>\w+://)(?P<user>[^/\s]*@)?(?P<host>[^/?#\s]*)(?P<path>[^?#\s]*)(?P<query>\S*)"
+)
 
 
-def audit(actor: User | None, action: str, target: models.Model, **detail: Any) -> None:
+def audit(actor: User | None, action: str, target: models.Model, /, **detail: Any) -> None:
     AuditEntry.objects.create(
         actor=actor,
         actor_name=actor.get_username() if actor else "command line",
@@ -36,9 +38,20 @@ def audit(actor: User | None, action: str, target: models.Model, **detail: Any) 
     )
 
 
+def change(before: Any, after: Any) -> dict[str, Any]:
+    """One field's values, as an audit entry's detail holds them."""
+    return {"from": before, "to": after}
+
+
 @transaction.atomic
 def delete_configured(row: models.Model, *, actor: User | None) -> None:
-    audit(actor, "deleted", row)
+    lost = [field.name for field in row._meta.concrete_fields if field.editable and not field.primary_key]
+    audit(
+        actor,
+        "deleted",
+        row,
+        **{name: change(_recorded(row, name), None) for name in lost if not _is_secret(row, name)},
+    )
     row.delete()
 
 
@@ -103,19 +116,38 @@ class Draft(Generic[M]):
         return type(self.row)._base_manager.get(pk=self.row.pk)
 
     def _audited(self, name: str) -> Any:
-        if isinstance(self.row._meta.get_field(name), EncryptedJSONField):
+        if _is_secret(self.row, name):
             return "changed"
-        new = _without_secrets(getattr(self.row, name))
-        return (
-            new if self.is_new else {"from": _without_secrets(getattr(self.original, name, None)), "to": new}
-        )
+        new = _recorded(self.row, name)
+        return new if self.is_new else change(_recorded(self.original, name), new)
 
 
-def _without_secrets(value: Any) -> Any:
+def _is_secret(row: models.Model, name: str) -> bool:
+    return name == "password" or isinstance(row._meta.get_field(name), EncryptedJSONField)
+
+
+def _recorded(row: models.Model, name: str) -> Any:
+    return _without_secrets(getattr(row, name, None), name)
+
+
+def _without_secrets(value: Any, name: str) -> Any:
     if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
+        return {key: _without_secrets(item, str(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
+        return [_without_secrets(item, name) for item in value]
     if value is None or isinstance(value, int | float):
         return value
-    return _ADDRESS.sub(r"\1\2", redact(str(value)))
+    text = redact(str(value))
+    address = _ADDRESS.fullmatch(text)
+    return _without_token(address, keeps_path=name.endswith("base_url")) if address else text
+
+
+def _without_token(address: re.Match[str], *, keeps_path: bool) -> str:
+    """Hide the parts of an address that often carry a token: its user, path and query.
+
+    A short keyed hash stands for them, so that a change still shows. An API's base path is no token.
+    """
+    shown = address["scheme"] + address["host"] + (address["path"] if keeps_path else "")
+    if shown.rstrip("/") == address[0].rstrip("/"):
+        return address[0]
+    return f"{shown} [the rest is hidden: {salted_hmac('audit', address[0]).hexdigest()[:6]}]"

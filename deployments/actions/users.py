@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 from knox.models import AuthToken
 
 from astrabox.common.payloads import invalid
 from astrabox.common.utils.errors import APIError
-from deployments.actions.records import Draft, audit, delete_configured
+from deployments.actions.records import Draft, audit, change, delete_configured
 from deployments.users import permissions
 
 _RIGHTS = {"group", "is_active", "is_superuser"}
@@ -32,6 +35,9 @@ def save_user(user: User | None, changes: Mapping[str, Any], *, actor: User) -> 
     except ValidationError as error:
         raise invalid(error.message_dict) from None
     saved = draft.commit(actor)
+    if user and "is_active" in draft.changed:
+        # On reactivating too, for a user whom an earlier release deactivated.
+        _end_tokens_and_logins(saved, actor)
     if "group" in changes:
         _set_group(saved, changes["group"], actor)
     if "password" in changes:
@@ -85,8 +91,17 @@ def _check_rights(user: User | None, changes: Mapping[str, Any], actor: User) ->
 
 
 def _set_group(user: User, group: Group | None, actor: User) -> None:
+    before = ", ".join(user.groups.filter(name__in=permissions.GROUPS).values_list("name", flat=True))
     user.groups.set([*user.groups.exclude(name__in=permissions.GROUPS), *filter(None, [group])])
-    audit(actor, "changed", user, group=group.name if group else None)
+    audit(actor, "changed", user, group=change(before or None, group.name if group else None))
+
+
+def _end_tokens_and_logins(user: User, actor: User) -> None:
+    for token in AuthToken.objects.filter(user=user):
+        revoke_token(token, actor=actor)
+    for login in Session.objects.filter(expire_date__gt=timezone.now()):
+        if login.get_decoded().get(SESSION_KEY) == str(user.pk):
+            login.delete()
 
 
 def _set_password(user: User, password: str, actor: User) -> None:

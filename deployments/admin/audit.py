@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.utils.text import Truncator
 
 from deployments.admin.base import ConsoleAdmin
 from deployments.models import AuditEntry
@@ -36,10 +35,10 @@ class AuditEntryAdmin(ConsoleAdmin):
         return entry.actor_name
 
     def what(self, entry: AuditEntry) -> str:
-        return Truncator(f"{entry.target_type} “{entry.target_name}”").chars(60)
+        return f"{entry.target_type} “{entry.target_name}”"
 
     def concerning(self, entry: AuditEntry) -> str:
-        return Truncator(", ".join(entry.detail)).chars(50)
+        return ", ".join(entry.detail)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
@@ -58,4 +57,6 @@ def _change(field: str, value: Any) -> Change:
 
 
 def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
