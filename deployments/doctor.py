@@ -12,6 +12,8 @@ from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.seams.channel import ChannelDiagnosis
 from astrabox.work import aio
 from deployments.access import canonical_policy
+from deployments.actions.platform import sharing_account_with
+from deployments.actions.subjects import ids_that_match_nobody
 from deployments.bindings import trusted_binding
 from deployments.encryption import keys
 from deployments.encryption.rotation import read_secrets
@@ -122,6 +124,24 @@ def _findings_of(deployment: Deployment, diagnosis: ChannelDiagnosis) -> Iterato
             "but the bot hears only mentions.",
             diagnosis.hears_only_mentions,
         )
+
+
+@check("stored settings", needs=("keys", "plugins"))
+def stored_settings() -> Iterator[Finding]:
+    for deployment in enabled_deployments():
+        for problem, fix in outdated_settings(deployment):
+            yield warning(f"{deployment}: {problem}", fix)
+
+
+def outdated_settings(deployment: Deployment) -> Iterator[tuple[str, str]]:
+    """Yield each stored setting that a save would now refuse, as the problem and its fix."""
+    if others := ", ".join(f"“{other}”" for other in sharing_account_with(deployment)):
+        yield (
+            f"It competes for messages with {others}, on the same platform account.",
+            "Disable all but one, or give each an account of its own.",
+        )
+    if ids := ", ".join(f"“{each}”" for each in ids_that_match_nobody(deployment)):
+        yield f"These IDs never match: {ids}.", "Write each as a message's page shows it."
 
 
 @check("access", needs=("keys",))

@@ -2,13 +2,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import transaction
 from django.db.models import F
 
 from astrabox import plugins
 from astrabox.common.utils.errors import APIError
+from astrabox.db.locks import serialised
 from deployments.access import canonical_policy
-from deployments.actions import platform, policies
+from deployments.actions import platform, policies, subjects
 from deployments.actions.records import Draft, refuse
 from deployments.models import AccessMode, Deployment, ExecutionMode
 from deployments.models.base import new_secret
@@ -29,8 +29,12 @@ def save_deployment(
     _check_execution(draft, changes, actor)
     draft.check_fields()
     policies.settle(draft, changes)
+    subjects.settle(draft)
     platform.settle(draft, changes)
-    with transaction.atomic():
+    with serialised("deployments"):
+        platform.require_own_account(
+            draft
+        )  # Again, as another may have been saved during the platform's check.
         fields = draft.changed
         saved = draft.commit(actor, revision=1 if draft.is_new else F("revision") + 1)
         if fields:

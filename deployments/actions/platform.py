@@ -32,11 +32,42 @@ def settle(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
             )
             config, credentials = aio.run(checking, timeout=settings.PLUGIN_TIMEOUT_SECONDS)
             row.channel_config, row.credentials = storable(config), dict(credentials)
+    require_own_account(draft)
     if row.enabled and draft.touches("channel_config", "credentials", "secret", "enabled"):
         with _errors_on("channel_config"):
             aio.run(
                 row.provider.activate(binding=trusted_binding(row)), timeout=settings.PLUGIN_TIMEOUT_SECONDS
             )
+
+
+def require_own_account(draft: Draft[Deployment]) -> None:
+    """Refuse to put an enabled Deployment on another's platform account. A stored pair stays editable."""
+    if not draft.touches("channel_config", "enabled"):
+        return
+    known = [] if draft.is_new else sharing_account_with(draft.original)
+    if other := next((each for each in sharing_account_with(draft.row) if each not in known), None):
+        problem = (
+            f"The Deployment “{other}” already uses this platform account, and the two would compete for "
+            "its messages. Disable one of them, or give this one an account of its own."
+        )
+        raise APIError("ACCOUNT_IN_USE", problem, 409, fields={"enabled": [problem]})
+
+
+def sharing_account_with(deployment: Deployment) -> list[Deployment]:
+    """Return the other Deployments that are enabled on the same platform account as this enabled one."""
+    keys = deployment.provider.describe().account_fields if deployment.provider_installed else ()
+    if not (keys and deployment.enabled):
+        return []
+    others = Deployment.objects.filter(scene=deployment.scene, enabled=True).exclude(pk=deployment.pk)
+    return [
+        other
+        for other in others.only("name", "channel_config").order_by("created_at")
+        if all(_overlap(deployment.channel_config.get(key), other.channel_config.get(key)) for key in keys)
+    ]
+
+
+def _overlap(ours: Any, theirs: Any) -> bool:
+    return ours is None or theirs is None or ours == theirs
 
 
 def _normalize(draft: Draft[Deployment], given: Mapping[str, Any]) -> None:

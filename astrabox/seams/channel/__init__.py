@@ -18,6 +18,7 @@ from astrabox.seams.channel.descriptor import (
     ChannelDescriptor,
     ChannelDiagnosis,
     ChannelField,
+    ChannelIdFormat,
     ChannelSetupAid,
 )
 from astrabox.seams.channel.inbound import (
@@ -59,6 +60,7 @@ __all__ = [
     "ChannelDiagnosis",
     "ChannelEvent",
     "ChannelField",
+    "ChannelIdFormat",
     "ChannelInbound",
     "ChannelIngressReceipt",
     "ChannelInteraction",

@@ -1,5 +1,6 @@
 """What an adapter tells the console about itself."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -71,6 +72,32 @@ def clean_fields(fields: tuple[ChannelField, ...], values: Mapping[str, Any]) ->
 
 
 @dataclass(frozen=True)
+class ChannelIdFormat:
+    """How an adapter writes the IDs of senders, or of chats. It lets a save refuse one that cannot match."""
+
+    pattern: str
+    """A regular expression that every ID which the adapter reports fits."""
+    example: str
+    completions: tuple[tuple[str, str], ...] = ()
+    """Each is a prefix, and a regular expression for text that can only be an ID without that prefix."""
+
+    def fits(self, text: str) -> bool:
+        return re.fullmatch(self.pattern, text, re.ASCII) is not None
+
+    def clean(self, text: str) -> str:
+        """`text` as a whole ID, or a ValueError that shows the right form."""
+        text = text.strip()
+        if self.fits(text):
+            return text
+        for prefix, bare in self.completions:
+            if re.fullmatch(bare, text, re.ASCII):
+                return prefix + text
+        raise ValueError(
+            f"“{text}” would never match. Write it like {self.example}, as a message's page shows it."
+        )
+
+
+@dataclass(frozen=True)
 class ChannelDescriptor:
     name: str
     label: str
@@ -82,6 +109,13 @@ class ChannelDescriptor:
     execution_modes: tuple[str, ...] = EXECUTION_MODES
     participant_format: str | None = None
     participant_example: str | None = None
+    participant_ids: ChannelIdFormat | None = None
+    chat_ids: ChannelIdFormat | None = None
+    account_fields: tuple[str, ...] = ()
+    """The keys of the settings that together name the account, if only one Deployment may use it at a time.
+
+    A setting that is left unset stands for every value.
+    """
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
-from astrabox.seams.channel import GROUPING_FIELD, STREAMING_FIELD, Binding, ChannelDescriptor, ChannelField
+from astrabox.seams.channel import (
+    GROUPING_FIELD,
+    STREAMING_FIELD,
+    Binding,
+    ChannelDescriptor,
+    ChannelField,
+    ChannelIdFormat,
+)
 
 API_BASE_URL = "https://discord.com/api/v10"
 
@@ -30,6 +37,13 @@ DESCRIPTOR = ChannelDescriptor(
     documentation_url="https://discord.com/developers/docs/quick-start/getting-started",
     participant_format="discord:user:ID",
     participant_example="discord:user:80351110224678912",
+    participant_ids=ChannelIdFormat(
+        r"discord:user:\d+", "discord:user:80351110224678912", (("discord:user:", r"\d{17,20}"),)
+    ),
+    chat_ids=ChannelIdFormat(
+        r"discord:chat:\d+", "discord:chat:41771983423143937", (("discord:chat:", r"\d{17,20}"),)
+    ),
+    account_fields=("api_base_url", "bot_user_id"),
 )
 
 

@@ -4,7 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from astrabox.seams.channel import GROUPING_FIELD, STREAMING_FIELD, ChannelDescriptor, ChannelField
+from astrabox.seams.channel import (
+    GROUPING_FIELD,
+    STREAMING_FIELD,
+    ChannelDescriptor,
+    ChannelField,
+    ChannelIdFormat,
+)
 
 _ADDRESS = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 
@@ -30,6 +36,15 @@ DESCRIPTOR = ChannelDescriptor(
     documentation_url="https://spec.matrix.org/latest/client-server-api/#login",
     participant_format="matrix:user:ID",
     participant_example="matrix:user:@alice:example.org",
+    participant_ids=ChannelIdFormat(
+        r"matrix:user:@[^:]*:.+", "matrix:user:@alice:example.org", (("matrix:user:", r"@[^:\s]+:\S+"),)
+    ),
+    chat_ids=ChannelIdFormat(
+        r"matrix:chat:!(?!.*/(thread|chain)/).+",
+        "matrix:chat:!OGEhHVWSdvArJzumhm:example.org",
+        (("matrix:chat:", r"![^\s/]+"),),
+    ),
+    account_fields=("homeserver_url", "user_id"),
 )
 
 

@@ -4,7 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from astrabox.seams.channel import GROUPING_FIELD, STREAMING_FIELD, ChannelDescriptor, ChannelField
+from astrabox.seams.channel import (
+    GROUPING_FIELD,
+    STREAMING_FIELD,
+    ChannelDescriptor,
+    ChannelField,
+    ChannelIdFormat,
+)
 
 MESSAGE_CHARS = 2000
 
@@ -47,6 +53,9 @@ DESCRIPTOR = ChannelDescriptor(
     documentation_url="https://github.com/satorijs/docs",
     participant_format="PLATFORM:user:ID",
     participant_example="qq:user:10001",
+    participant_ids=ChannelIdFormat(".+:user:.+", "qq:user:10001"),
+    chat_ids=ChannelIdFormat(".+:chat:.+", "qq:chat:20002"),
+    account_fields=("endpoint", "login"),
 )
 
 

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
-from astrabox.seams.channel import GROUPING_FIELD, STREAMING_FIELD, Binding, ChannelDescriptor, ChannelField
+from astrabox.seams.channel import (
+    GROUPING_FIELD,
+    STREAMING_FIELD,
+    Binding,
+    ChannelDescriptor,
+    ChannelField,
+    ChannelIdFormat,
+)
 
 API_BASE_URL = "https://slack.com/api"
 
@@ -55,6 +62,13 @@ DESCRIPTOR = ChannelDescriptor(
     documentation_url="https://docs.slack.dev/app-manifests/",
     participant_format="slack:user:ID",
     participant_example="slack:user:U024BE7LH",
+    participant_ids=ChannelIdFormat(
+        r"slack:user:[A-Z0-9]+", "slack:user:U024BE7LH", (("slack:user:", r"[UWB](?=.*\d)[A-Z0-9]{8,}"),)
+    ),
+    chat_ids=ChannelIdFormat(
+        r"slack:chat:[A-Z0-9]+", "slack:chat:C024BE91L", (("slack:chat:", r"[CG](?=.*\d)[A-Z0-9]{8,}"),)
+    ),
+    account_fields=("api_base_url", "team_id", "bot_user_id"),
 )
 
 

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from astrabox.common import http
-from astrabox.seams.channel import GROUPING_FIELD, STREAMING_FIELD, Binding, ChannelDescriptor, ChannelField
+from astrabox.seams.channel import (
+    GROUPING_FIELD,
+    STREAMING_FIELD,
+    Binding,
+    ChannelDescriptor,
+    ChannelField,
+    ChannelIdFormat,
+)
 
 LONGEST_POLL_SECONDS = 50
 
@@ -72,6 +79,13 @@ DESCRIPTOR = ChannelDescriptor(
     documentation_url="https://core.telegram.org/bots/features#botfather",
     participant_format="tg:user:ID, or tg:chat:ID for a message sent as a chat",
     participant_example="tg:user:123456789",
+    participant_ids=ChannelIdFormat(
+        r"tg:user:\d+|tg:chat:-?\d+", "tg:user:123456789", (("tg:user:", r"\d+"), ("tg:chat:", r"-\d+"))
+    ),
+    chat_ids=ChannelIdFormat(
+        r"tg:chat:-?\d+(/business/.+|/direct/\d+)?", "tg:chat:-1001234567890", (("tg:chat:", r"-\d+"),)
+    ),
+    account_fields=("api_base_url", "bot_id"),
 )
 
 

@@ -76,6 +76,9 @@ class AccessForm(RowForm):
             changes["access_mode"] = self.cleaned_data["access_mode"]
         return changes
 
+    def field_for(self, path: str, problem: str) -> str | None:
+        return super().field_for(path.removeprefix("access."), problem)
+
 
 class RuleForm(ActionForm, forms.Form):
     chat = forms.CharField(
@@ -213,7 +216,10 @@ class RuleForm(ActionForm, forms.Form):
 
     def field_for(self, path: str, problem: str) -> str | None:
         key = self.key or RuleKey("chats", self.data["chat"].strip())
-        return super().field_for(path.removeprefix(f"access.{key.path}."), problem)
+        if path == f"access.{key.path}":
+            return super().field_for("chat", problem)
+        name = path.removeprefix(f"access.{key.path}.")
+        return super().field_for("member_ids" if name == "members" else name, problem)
 
 
 def _as_fields(rule: ChatRule) -> dict[str, Any]:

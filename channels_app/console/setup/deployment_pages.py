@@ -17,6 +17,7 @@ from channels_app.console.setup.rules import TIER_TITLES, RuleKey, rule_rows, sa
 from channels_app.console.setup.status import status_of
 from deployments import actions, bindings
 from deployments.admin.base import SecretBearerAdmin, actor_of, badge, confirmation, posted
+from deployments.doctor import outdated_settings
 from deployments.models import AccessMode, Deployment, Policy
 
 _SHORT_POLICIES = {
@@ -65,6 +66,10 @@ class DeploymentAdmin(SecretBearerAdmin):
             self.route("check", require_POST(self.check_view)),
             *super().get_urls(),
         ]
+
+    def page(self, request: HttpRequest, template: str, title: str, row: Any, **context: Any) -> HttpResponse:
+        outdated = list(outdated_settings(row)) if row else []
+        return super().page(request, template, title, row, outdated=outdated, **context)
 
     def form_context(self, request: HttpRequest, form: DeploymentForm) -> dict[str, Any]:
         context = super().form_context(request, form)

@@ -110,6 +110,8 @@ def _save_bot(name: str, entry: Any, actor: User | None) -> tuple[Result, str]:
         return "unchanged", ""
     _refuse_empty_members(access)
     saved = actions.save_deployment(deployment, {"access": access}, actor=actor)
+    if saved.revision == deployment.revision:  # The file differs only in IDs that saving completes.
+        return "unchanged", ""
     closed = saved.access_mode != deployment.access_mode
     return "changed", "From now on it serves only the chats and people that its rules name." if closed else ""
 
