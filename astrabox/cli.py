@@ -1,23 +1,19 @@
 """The `astrabox` command, which is also `python manage.py`."""
 
-import ctypes
 import gc
 import os
-import platform
 import sys
 
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
-
-
-def _share_one_heap() -> None:
-    """Have all threads use one heap. Glibc's default is several, and each keeps what it once needed."""
-    if platform.libc_ver()[0] == "glibc" and not {"GLIBC_TUNABLES", "MALLOC_ARENA_MAX"} & os.environ.keys():
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+# Glibc gives each thread a heap and a cache of its own, which over hundreds of threads only ever grow.
+_ONE_HEAP = "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0"
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["serve"]:
-        _share_one_heap()
+    if sys.argv[1:2] == ["serve"] and sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        # Glibc reads this only as a program starts.
+        os.execve(
+            sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, "GLIBC_TUNABLES": _ONE_HEAP}
+        )
     # By default the collector runs hundreds of times during imports, and finds nothing.
     gc.set_threshold(20_000)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "astrabox.settings")
