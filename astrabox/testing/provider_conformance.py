@@ -3,9 +3,11 @@
 Subclass `ChannelProviderContractSuite` in a pytest module. No Django project or pytest plugin is needed.
 """
 
+import asyncio
 import inspect
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, Literal
@@ -15,10 +17,10 @@ import pytest
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from astrabox.seams import SEAMS_API_VERSION
-from astrabox.seams.channel import Binding, ChannelInbound, ChannelProvider
+from astrabox.seams.channel import Binding, ChannelInbound, ChannelProvider, ChannelRoute
 from astrabox.seams.channel.checks import implements, provider_problems
 
-__all__ = ["ChannelProviderContractSuite", "SampleRequest"]
+__all__ = ["ChannelProviderContractSuite", "SampleRequest", "SampleRoom"]
 
 # The keyword arguments that core calls each method with.
 _SYNC_METHODS = {
@@ -37,6 +39,7 @@ _ASYNC_METHODS = {
     "forward_callback": ("deployment_id", "method", "path", "query", "headers", "raw_body"),
     "fetch_attachment": ("binding", "attachment", "max_bytes"),
     "member_status": ("binding", "room", "participant"),
+    "reach_room": ("room_id", "binding"),
     "deliver_outbound": ("reply_context", "text", "binding"),
     "open_delivery": ("reply_context", "prior_aliases", "binding"),
     "show_typing": ("reply_context", "binding"),
@@ -69,6 +72,19 @@ class SampleRequest:
     """`token` where the platform sends the secret in a header and does not sign the body."""
 
 
+@dataclass(frozen=True)
+class SampleRoom:
+    """A room that the bot may post in, and the Deployment that reaches it."""
+
+    room_id: str
+    binding: Binding = field(default_factory=dict)
+    kind: Literal["dm", "group"] = "group"
+    shared_scope: str | None = None
+    """With `kind`, what a message from this room reports."""
+    posted: Callable[[], Sequence[str]] | None = None
+    """Reads the room's texts from the platform. Given this, a message is really posted."""
+
+
 class ChannelProviderContractSuite:
     """The checks that an adapter should pass. Structure checks need only `make_provider`, and
     `sample_requests` turns on the behaviour checks.
@@ -81,6 +97,10 @@ class ChannelProviderContractSuite:
 
     def sample_requests(self) -> Sequence[SampleRequest]:
         """Requests as the platform sends them. Called for each check, so a signature can be fresh."""
+        return ()
+
+    def sample_rooms(self) -> Sequence[SampleRoom]:
+        """Rooms for `reach_room`, in which nobody needs to have spoken."""
         return ()
 
     # Structure
@@ -135,13 +155,7 @@ class ChannelProviderContractSuite:
             inbound = self._resolve(sample)
             routes = [dict(inbound.reply_context or {}), dict(inbound.private_reply_context or {})]
             stored = json.dumps([routes, [attachment.src for attachment in inbound.attachments]])
-            secrets = {
-                "secret": sample.binding.get("secret"),
-                **sample.binding.get("channel_credentials", {}),
-            }
-            for name, secret in secrets.items():
-                leaked = secret and json.dumps(str(secret))[1:-1] in stored
-                assert not leaked, f"{name} is in a reply_context or in an attachment's src"
+            _assert_no_secret(stored, sample.binding, "a reply_context or in an attachment's src")
 
     def test_a_request_without_proof_is_refused(self) -> None:
         for sample in self._samples():
@@ -161,6 +175,37 @@ class ChannelProviderContractSuite:
         for raw_body in (b"", b"{}", b'{"text": "hello"}'):
             request = SampleRequest({}, raw_body, {"secret": _ANOTHER_SECRET})
             self._assert_refused(request, "an unauthenticated request", statuses=range(400, 500))
+
+    def test_a_room_is_reached_by_its_id_alone(self) -> None:
+        if not (samples := self.sample_rooms()):
+            pytest.skip("sample_rooms() gives no room.")
+        assert implements(self.make_provider(), "reach_room"), "it does not implement reach_room()"
+        for sample in samples:
+            asyncio.run(self._check_room(sample))
+
+    async def _check_room(self, sample: SampleRoom) -> None:
+        provider = self.make_provider()
+        binding = {**_BINDING_DEFAULTS, "channel_credentials": {}, **sample.binding}
+        route = await provider.reach_room(room_id=sample.room_id, binding=MappingProxyType(binding))
+        assert isinstance(route, ChannelRoute), "reach_room() must return a ChannelRoute"
+        found = (route.room.id, route.room.kind, route.shared_scope)
+        assert found == (sample.room_id, sample.kind, sample.shared_scope), (
+            f"it reports {found}, so posts would be kept apart from the room's own messages"
+        )
+        stored = json.dumps(dict(route.reply_context))
+        _assert_no_secret(stored, sample.binding, "the route's reply_context")
+        if sample.posted:
+            key = str(uuid.uuid4())
+            binding |= {
+                "delivery_key": key,
+                "delivery_kind": "reply",
+                "delivery_part": 0,
+                "conversation_key": sample.room_id,
+            }
+            await provider.deliver_outbound(
+                reply_context=json.loads(stored), text="Good morning", binding=MappingProxyType(binding)
+            )
+            assert "Good morning" in sample.posted(), "a message sent by the route did not reach the room"
 
     def _samples(self) -> Sequence[SampleRequest]:
         samples = self.sample_requests()
@@ -187,6 +232,13 @@ class ChannelProviderContractSuite:
         else:
             raise AssertionError(f"{what} was accepted")
         assert status in statuses, f"{what} was refused with {status}, not {statuses[0]}"
+
+
+def _assert_no_secret(stored: str, binding: Binding, where: str) -> None:
+    secrets = {"secret": binding.get("secret"), **binding.get("channel_credentials", {})}
+    for name, secret in secrets.items():
+        leaked = secret and json.dumps(str(secret))[1:-1] in stored
+        assert not leaked, f"{name} is in {where}"
 
 
 def _signature_problems(provider: ChannelProvider) -> Iterator[str]:

@@ -1,11 +1,20 @@
 """What core hands to an adapter to send, and what the adapter answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from astrabox.common.redaction import ExplainedError
-from astrabox.seams.channel.inbound import ChannelRoomMove
+from astrabox.seams.channel.inbound import ChannelRoom, ChannelRoomMove
+
+
+@dataclass(frozen=True)
+class ChannelRoute:
+    """The way into a room, outside any thread. `room` and `shared_scope` are what its messages report."""
+
+    room: ChannelRoom
+    reply_context: Mapping[str, Any]
+    shared_scope: str | None = None
 
 
 @dataclass(frozen=True)

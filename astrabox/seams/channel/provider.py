@@ -10,6 +10,7 @@ from astrabox.seams.channel.delivery import (
     ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelInteraction,
+    ChannelRoute,
     PermanentDeliveryError,
 )
 from astrabox.seams.channel.descriptor import (
@@ -144,6 +145,13 @@ class ChannelProvider(ABC):
         return None
 
     # Sending
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        """Find the way into a room by its `ChannelRoom.id`, or raise a ValueError that says why there is none.
+
+        Schedules and event hooks need it. Core asks when one is saved, and stores the answer.
+        """
+        raise NotImplementedError
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         """Cut Markdown into parts that each fit one message. Every part is a Delivery of its own."""

@@ -13,8 +13,10 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     FetchedAttachment,
 )
+from channels_app.adapters.console import rooms
 from channels_app.adapters.console.config import DESCRIPTOR
 from channels_app.adapters.console.files import unpack
 
@@ -37,6 +39,9 @@ class ConsoleProvider(ChannelProvider):
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
     ) -> FetchedAttachment:
         return unpack(attachment.src)
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return rooms.reach(room_id)
 
     async def deliver_outbound(
         self,

@@ -15,12 +15,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     ChannelRoom,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
+from channels_app.adapters.discord import rooms
 from channels_app.adapters.discord import account, directory, files, formatting
 from channels_app.adapters.discord.api import Api, RefusedError
 from channels_app.adapters.discord.config import DESCRIPTOR, Config
@@ -95,6 +97,9 @@ class DiscordProvider(ChannelProvider):
     ) -> MemberStatus | None:
         channel_id, user_id = (subject.rpartition(":")[2] for subject in (room.id, participant))
         return await directory.member_status(Api.of(binding), channel_id, user_id)
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return await rooms.reach(Api.of(binding), room_id)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text)

@@ -13,6 +13,8 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
+    ChannelRoom,
     FetchedAttachment,
 )
 from channels_app.adapters.generic_json import files, inbound, outbound, webhook
@@ -47,6 +49,13 @@ class GenericJsonProvider(ChannelProvider):
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
     ) -> FetchedAttachment:
         return files.unpack(attachment)
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        config = binding["channel_config"]
+        if "callback_url" not in config:
+            raise ValueError("the Deployment has no callback_url to post to")
+        route = {"conversation_id": room_id, "reply_to": None}
+        return ChannelRoute(ChannelRoom(room_id), route, config.get("shared_scope"))
 
     async def deliver_outbound(
         self,

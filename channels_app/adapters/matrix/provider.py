@@ -14,12 +14,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     ChannelRoom,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
+from channels_app.adapters.matrix import rooms
 from channels_app.adapters.matrix import account, directory, files, formatting, keys
 from channels_app.adapters.matrix.api import Homeserver
 from channels_app.adapters.matrix.config import DESCRIPTOR, check_token, checked_config
@@ -82,6 +84,9 @@ class MatrixProvider(ChannelProvider):
     ) -> MemberStatus | None:
         room_id, user_id = room.id.removeprefix(keys.ROOM_PREFIX), participant.removeprefix(keys.USER_PREFIX)
         return await directory.member_status(Homeserver.of(binding), room_id, user_id)
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return await rooms.reach(Homeserver.of(binding), room_id, binding["channel_config"]["user_id"])
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text)

@@ -8,7 +8,7 @@ from channels_app.adapters.satori.payloads import Login
 
 async def check_login(gateway: Gateway, chosen: str | None) -> None:
     """Connect to the gateway, and raise a ValueError if it lacks the chosen login."""
-    logins = await _logins(gateway)
+    logins = await logins_of(gateway)
     names = [login.name for login in logins if login.name]
     if chosen not in (None, *names):
         raise ValueError(f"login is not on this gateway, whose logins are: {', '.join(names) or 'none'}")
@@ -16,7 +16,7 @@ async def check_login(gateway: Gateway, chosen: str | None) -> None:
 
 async def diagnose(binding: Binding) -> ChannelDiagnosis:
     config = binding["channel_config"]
-    logins = await _logins(Gateway.of(binding))
+    logins = await logins_of(Gateway.of(binding))
     served = [login for login in logins if config.get("login") in (None, login.name)]
     problems = [] if served else ["The gateway has no login to serve. Add the bot's account to it."]
     for login in served:
@@ -28,7 +28,7 @@ async def diagnose(binding: Binding) -> ChannelDiagnosis:
     return ChannelDiagnosis(problems=tuple(problems))
 
 
-async def _logins(gateway: Gateway) -> list[Login]:
+async def logins_of(gateway: Gateway) -> list[Login]:
     # Asked on the event stream, because not every gateway checks the token of an HTTP call.
     async with open_connection(gateway) as connection:
         return connection.meta.logins

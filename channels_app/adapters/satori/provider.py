@@ -15,9 +15,11 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     ChannelSourceEnvelope,
     FetchedAttachment,
 )
+from channels_app.adapters.satori import rooms
 from channels_app.adapters.satori import account, files
 from channels_app.adapters.satori.api import Gateway
 from channels_app.adapters.satori.config import DESCRIPTOR, MESSAGE_CHARS, check_token, checked_config
@@ -70,6 +72,9 @@ class SatoriProvider(ChannelProvider):
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
     ) -> FetchedAttachment:
         return await files.fetch(Gateway.of(binding), attachment, max_bytes)
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return await rooms.reach(Gateway.of(binding), room_id, binding["channel_config"].get("login"))
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return split_markdown(text, config.get("max_message_length", MESSAGE_CHARS), utf16_length)

@@ -16,12 +16,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     ChannelRoom,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
+from channels_app.adapters.slack import rooms
 from channels_app.adapters.slack import account, directory, files, formatting, keys, source, webhook
 from channels_app.adapters.slack.api import Api, RefusedError
 from channels_app.adapters.slack.config import DESCRIPTOR, Config
@@ -114,6 +116,9 @@ class SlackProvider(ChannelProvider):
         self, *, binding: Binding, room: ChannelRoom, participant: str
     ) -> MemberStatus | None:
         return await directory.member_status(Api.of(binding), keys.platform_id(participant))
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return rooms.reach(room_id, Config.of(binding))
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text, streaming=self.streams(config=config))

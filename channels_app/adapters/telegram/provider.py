@@ -14,12 +14,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
+    ChannelRoute,
     ChannelRoom,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
+from channels_app.adapters.telegram import rooms
 from channels_app.adapters.telegram import (
     account,
     directory,
@@ -106,6 +108,9 @@ class TelegramProvider(ChannelProvider):
         return await directory.member_status(BotApi.of(binding), room, participant)
 
     # Sending
+
+    async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
+        return rooms.reach(room_id)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text)
