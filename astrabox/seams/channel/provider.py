@@ -147,7 +147,7 @@ class ChannelProvider(ABC):
     # Sending
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
-        """Find the way into a room by its `ChannelRoom.id`, or raise a ValueError that says why there is none.
+        """Find the way into a room by its `ChannelRoom.id`, or raise a ValueError that says why not.
 
         Schedules and event hooks need it. Core asks when one is saved, and stores the answer.
         """

@@ -15,15 +15,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
-    ChannelRoute,
     ChannelRoom,
+    ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.discord import rooms
-from channels_app.adapters.discord import account, directory, files, formatting
+from channels_app.adapters.discord import account, directory, files, formatting, rooms
 from channels_app.adapters.discord.api import Api, RefusedError
 from channels_app.adapters.discord.config import DESCRIPTOR, Config
 from channels_app.adapters.discord.outbound import Destination, StreamedReply

@@ -13,8 +13,8 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
-    ChannelRoute,
     ChannelRoom,
+    ChannelRoute,
     FetchedAttachment,
 )
 from channels_app.adapters.generic_json import files, inbound, outbound, webhook

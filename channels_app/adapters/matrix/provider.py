@@ -14,15 +14,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
-    ChannelRoute,
     ChannelRoom,
+    ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.matrix import rooms
-from channels_app.adapters.matrix import account, directory, files, formatting, keys
+from channels_app.adapters.matrix import account, directory, files, formatting, keys, rooms
 from channels_app.adapters.matrix.api import Homeserver
 from channels_app.adapters.matrix.config import DESCRIPTOR, check_token, checked_config
 from channels_app.adapters.matrix.outbound import Destination, StreamedReply

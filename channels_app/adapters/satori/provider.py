@@ -19,8 +19,7 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     FetchedAttachment,
 )
-from channels_app.adapters.satori import rooms
-from channels_app.adapters.satori import account, files
+from channels_app.adapters.satori import account, files, rooms
 from channels_app.adapters.satori.api import Gateway
 from channels_app.adapters.satori.config import DESCRIPTOR, MESSAGE_CHARS, check_token, checked_config
 from channels_app.adapters.satori.connection import PING_SECONDS

@@ -16,15 +16,14 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
-    ChannelRoute,
     ChannelRoom,
+    ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.slack import rooms
-from channels_app.adapters.slack import account, directory, files, formatting, keys, source, webhook
+from channels_app.adapters.slack import account, directory, files, formatting, keys, rooms, source, webhook
 from channels_app.adapters.slack.api import Api, RefusedError
 from channels_app.adapters.slack.config import DESCRIPTOR, Config
 from channels_app.adapters.slack.inbound import Reader

@@ -14,20 +14,20 @@ from astrabox.seams.channel import (
     ChannelInbound,
     ChannelInteraction,
     ChannelProvider,
-    ChannelRoute,
     ChannelRoom,
+    ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.telegram import rooms
 from channels_app.adapters.telegram import (
     account,
     directory,
     files,
     formatting,
     inbound,
+    rooms,
     source,
     webhook,
 )

@@ -44,6 +44,7 @@ CAPABILITIES = {
     "Checked with the platform on save": lambda p: yes(implements(p, "validate_configuration")),
     "Files in": lambda p: yes(implements(p, "fetch_attachment")),
     "Member status": lambda p: yes(implements(p, "member_status")),
+    "Schedules and event hooks": lambda p: yes(implements(p, "reach_room")),
     "Splits long replies": lambda p: yes(implements(p, "split_text")),
     "Typing indicator": lambda p: yes(implements(p, "show_typing")),
     "Buttons": lambda p: yes(p.supports_interaction_actions),

@@ -82,15 +82,17 @@ def test_matrix():
     bot, alice = synapse.user("Astra"), synapse.user("Alice")
     binding = matrix.binding_of(synapse, bot)
 
-    def room(kind, **settings):
-        room_id = alice.create_room(joined=[bot], **settings)
+    def room(kind):
+        room_id = alice.create_room(joined=[bot])
+        if kind == "dm":  # As the source marks it, when it accepts such an invitation.
+            bot.call("PUT", "user", bot.id, "account_data", "m.direct", json={alice.id: [room_id]})
 
         def texts():
             return [event["content"]["body"] for event in alice.messages(room_id, bot)]
 
         return SampleRoom(f"matrix:chat:{room_id}", binding, kind, "matrix", texts)
 
-    conforms(matrix.provider, room("group"), room("dm", is_direct=True))
+    conforms(matrix.provider, room("group"), room("dm"))
     assert "invite it first" in refusal(matrix.provider, f"matrix:chat:{alice.create_room()}", binding)
     assert "matrix:chat:ID" in refusal(matrix.provider, "#ops:localhost", binding)
 
