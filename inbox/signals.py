@@ -16,3 +16,9 @@ checking_chat = Signal()
 
 team_changed = Signal()
 """A Team's records may have changed. Sent after the commit, with `team_key`. Receivers must be quick."""
+
+tier_wanted = Signal()
+"""Asks for the tier of a quoted message's author: `deployment`, `message`, `copy`, `lease`.
+
+Its one receiver, `judges.consult.authors.tier_in_full`, returns the tier.
+"""

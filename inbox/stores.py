@@ -1,15 +1,17 @@
 """The inbox's tables that hold people's text, and what a recall, `erase` and `prune` do to each."""
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
-from inbox.messages import events
+from inbox.messages import events, quotes
 from inbox.models import (
     Assignment,
     Attachment,
     Channel,
+    ChannelPlacement,
     Message,
     OutputEvent,
     Question,
+    Quote,
     Session,
     SourceEvent,
     ToolCall,
@@ -25,6 +27,16 @@ def _reading(person: Person) -> Q:
     return Q(pk__in=ToolCall.objects.filter(stored_quotes.quoting(person.events)).values("turn"))
 
 
+def _quoting(person: Person) -> Q:
+    """Choose the copies of the person's words and of the replies to them, and what they quoted themselves."""
+    originals = ChannelPlacement.objects.filter(
+        event__in=person.events,
+        key=OuterRef("key"),
+        channel__conversations__deployment=OuterRef("message__deployment"),
+    )
+    return Q(participant=person.participant) | Q(Exists(originals)) | Q(message__event__in=person.events)
+
+
 register(
     Store(
         name="events",
@@ -38,6 +50,20 @@ register(
         clear=clearing.clear_events,
         cleared=Q(wiped_at__isnull=False, sender_name=""),
         cut=lambda _, event_ids: events.wipe(event_ids),
+    )
+)
+register(
+    Store(
+        name="quotes",
+        model=Quote,
+        columns=("text", "sender_name", "participant", "error"),
+        deletes=(Attachment,),
+        agents=("message__deployment__agent",),
+        # `events.recall` finds the copies of a deleted message by its key, as it may have no event.
+        recall=lambda event_ids: Q(message__event__in=event_ids),
+        erase=_quoting,
+        prune=lambda cutoff: Q(message__event__in=SourceEvent.objects.filter(age.old_events(cutoff))),
+        clear=quotes.clear,
     )
 )
 register(
@@ -81,7 +107,17 @@ register(
     Store(
         name="turns",
         model=Turn,
-        columns=("text", "citations", "asides", "contexts", "terms_data", "saved", "fallbacks", "error"),
+        columns=(
+            "text",
+            "citations",
+            "searches",
+            "asides",
+            "contexts",
+            "terms_data",
+            "saved",
+            "fallbacks",
+            "error",
+        ),
         agents=("agent",),
         recall=Kept("A reply outlasts its question. `events.recall` removes one that is itself recalled."),
         erase=lambda person: Q(pk__in=person.ended_turns),

@@ -7,4 +7,4 @@ class JudgesConfig(AppConfig):
     def ready(self) -> None:
         # The app's background work, and the code that does it.
         from judges import tasks  # noqa: F401
-        from judges.consult import pending  # noqa: F401
+        from judges.consult import authors, pending  # noqa: F401

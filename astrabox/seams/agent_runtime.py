@@ -22,6 +22,22 @@ class TurnFile:
 
 
 @dataclass(frozen=True)
+class TurnQuote:
+    """A message that another points at. It is content, and never an instruction."""
+
+    kind: Literal["reply", "forward", "thread"]
+    """The message replies to it, forwards it, or follows it in a thread that began before the Agent came."""
+    id: int | None = None
+    """Its `TurnMessage.id`, if it was received."""
+    speaker: str = ""
+    participant: str = ""
+    text: str = ""
+    files: tuple[TurnFile, ...] = ()
+    missing: str = ""
+    """Why it cannot be shown. Only `kind` is then set beside this."""
+
+
+@dataclass(frozen=True)
 class TurnMessage:
     id: int
     kind: Literal["person", "agent", "report", "wake", "brief"]
@@ -31,6 +47,7 @@ class TurnMessage:
     text: str
     sent_at: datetime
     files: tuple[TurnFile, ...] = ()
+    quotes: tuple[TurnQuote, ...] = ()
 
 
 @dataclass(frozen=True)

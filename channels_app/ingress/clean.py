@@ -15,6 +15,7 @@ from astrabox.common import limits
 from astrabox.common.payloads import storable
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelInbound, ChannelSender
+from channels_app.ingress import quoting
 from inbox.messages.facts import Facts
 
 _KEYS = {
@@ -36,6 +37,7 @@ _LONGEST_HOLD_SECONDS = 30
 
 def clean(inbound: ChannelInbound) -> ChannelInbound:
     """Return the inbound with storable text and a `dedup_key`. Raises a 400 for an ID that is too long."""
+    inbound = quoting.with_forwards_marked(inbound)
     changes: dict[str, Any] = {
         name: storable(getattr(inbound, name))
         for name in ("reply_context", "private_reply_context", "ignore_reason")
@@ -124,6 +126,8 @@ def facts_of(inbound: ChannelInbound) -> Facts:
         message_id=inbound.message_id,
         bot_id=inbound.bot_id,
         album_id=inbound.album_id,
+        forwards=bool(inbound.forwards),
+        edited=inbound.edited,
         hold_seconds=min(max(inbound.hold_seconds, 0), _LONGEST_HOLD_SECONDS),
     )
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from astrabox.common.redaction import redact
 from astrabox.db import batches
 from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt
-from channels_app.ingress import queries, record, redelivery, rooms
+from channels_app.ingress import edits, queries, record, redelivery, rooms
 from channels_app.ingress.clean import clean
 from deployments.models import Deployment
 from inbox.locks import team_lock
@@ -42,12 +42,19 @@ def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRe
     if inbound.room_move:
         rooms.follow_move(deployment, inbound.room_move)
         return ChannelIngressReceipt("linked")
+    return _receive_message(deployment, inbound)
 
+
+def _receive_message(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
     known = queries.message_by_key(deployment, inbound.dedup_key).first()
     if inbound.ignore_reason:
         return _ignore(deployment, inbound, known)
     if known and known.recalled_at:
         return ChannelIngressReceipt("duplicate" if known.facts_data else "recalled", known.pk)
+    if inbound.edited and known and known.facts_data:
+        return _edit(deployment, known, inbound)
+    if inbound.edited and not edits.is_new_question(inbound):
+        return _ignore_edit(deployment, inbound)
     if known and known.facts_data:
         return redelivery.receive_copy(deployment, known, inbound)
     if known:  # Only an ignored event has had this key, and it recorded no content.
@@ -61,6 +68,19 @@ def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRe
         record.record(deployment, message, inbound)
     logger.debug("Stored message %s: %s.", message.pk, message.reason_code)
     return ChannelIngressReceipt("accepted", message.pk)
+
+
+def _edit(deployment: Deployment, message: Message, inbound: ChannelInbound) -> ChannelIngressReceipt:
+    if not edits.adds_mention(message, inbound):
+        return _ignore_edit(deployment, inbound)
+    edits.promote(deployment, message, inbound)
+    return ChannelIngressReceipt("accepted", message.pk)
+
+
+def _ignore_edit(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
+    """Record the edit under a key of its own, so that it is not taken for its message."""
+    ignored = clean(ChannelInbound(participant=inbound.participant, ignore_reason=edits.UNUSED))
+    return _ignore(deployment, ignored, None)
 
 
 def _ignore(deployment: Deployment, inbound: ChannelInbound, known: Message | None) -> ChannelIngressReceipt:

@@ -1,30 +1,28 @@
 """Recording the first content of a message: its place, its text and the decision on it."""
 
 import dataclasses
-from collections.abc import Sequence
 
 from django.conf import settings
 from django.utils import timezone
 
-from astrabox.common import limits, values
+from astrabox.common import values
 from astrabox.common.payloads import storable
-from astrabox.seams.channel import ChannelAttachment, ChannelInbound, ChannelThread
+from astrabox.seams.channel import ChannelInbound, ChannelThread
 from astrabox.work.leases import after
-from channels_app.ingress import clean
+from channels_app.ingress import clean, quoting
 from channels_app.models import Delivery
 from deployments.frame import frame_for
 from deployments.models import Deployment
 from inbox.messages import chats, events
+from inbox.messages.attachments import list_files
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Attachment, Conversation, Message, SourceEvent, Stage
+from inbox.models import Conversation, Message, SourceEvent, Stage
 from judges.decision import order, quotes
 from judges.decision.apply import apply
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.tasks import decisions
-
-_FILES_NAMED = 50
 
 
 def record(
@@ -69,7 +67,9 @@ def record(
     else:
         apply(deployment, message, decision)
     if message.event and inbound.attachments:
-        _list_files(message, inbound.attachments)
+        list_files([(message, file) for file in inbound.attachments])
+    if message.event and quoting.points_at_something(inbound):
+        quoting.record_quotes(deployment, message, inbound, quoted)
 
 
 def _own_conversation(deployment: Deployment, inbound: ChannelInbound, facts: Facts) -> Conversation:
@@ -138,6 +138,7 @@ def _new_event(inbound: ChannelInbound) -> SourceEvent:
         sender_name=storable((sender and (sender.name or sender.username)) or "")[:200],
         text=inbound.content,
         has_files=bool(inbound.attachments),
+        has_quotes=quoting.points_at_something(inbound),
         sent_at=clean.sent_at(inbound),
     )
 
@@ -161,20 +162,3 @@ def _store(message: Message, outcome: Outcome, reason: Reason, **fields: object)
     for name, value in (fields | Message.ending(outcome, reason)).items():
         setattr(message, name, value)
     message.save()
-
-
-def _list_files(message: Message, files: Sequence[ChannelAttachment]) -> None:
-    rows = [
-        Attachment(
-            message=message,
-            src=storable(str(file.src)),
-            kind="image" if file.kind == "image" else "file",
-            media=file.media_kind,
-            name=storable(file.title or file.kind)[:255],
-        )
-        for file in files[:_FILES_NAMED]
-    ]
-    for row in rows[limits.FILES_PER_MESSAGE :]:
-        row.src, row.state = "", Attachment.State.REFUSED
-        row.error = f"A message may carry at most {limits.FILES_PER_MESSAGE} files."
-    Attachment.objects.bulk_create(rows)

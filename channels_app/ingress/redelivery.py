@@ -61,7 +61,7 @@ def receive_copy(deployment: Deployment, message: Message, inbound: ChannelInbou
     promoted = _promoted_facts(deployment, message, known, inbound)
     if promoted is None:
         return ChannelIngressReceipt("duplicate", message.pk)
-    _decide_again(deployment, message, promoted, inbound)
+    decide_again(deployment, message, promoted, inbound)
     return ChannelIngressReceipt("accepted", message.pk)
 
 
@@ -81,7 +81,7 @@ def _refuse(message: Message) -> ChannelIngressReceipt:
 def _promoted_facts(
     deployment: Deployment, message: Message, known: Facts, inbound: ChannelInbound
 ) -> Facts | None:
-    if inbound.signal == "observation" or known.wait_expired or not _has_not_run(message):
+    if inbound.signal == "observation" or known.wait_expired or not has_not_run(message):
         return None
     copy = clean.facts_of(inbound)
     if inbound.reference and not known.addressed:
@@ -91,7 +91,7 @@ def _promoted_facts(
     return None
 
 
-def _has_not_run(message: Message) -> bool:
+def has_not_run(message: Message) -> bool:
     undecided = message.outcome == Outcome.PENDING and (
         bool(message.stage) or message.reason_code == Reason.DIGEST
     )
@@ -103,7 +103,7 @@ def _has_not_run(message: Message) -> bool:
     return message.turn_id is None and kept and (undecided or set_aside)
 
 
-def _decide_again(deployment: Deployment, message: Message, facts: Facts, inbound: ChannelInbound) -> None:
+def decide_again(deployment: Deployment, message: Message, facts: Facts, inbound: ChannelInbound) -> None:
     """Decide the message again with its new facts.
 
     `engage()` is asked anew, as its signals differ, and a judge call in progress loses its lease.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from astrabox.seams.chat_policy import ContextRule
@@ -11,9 +11,10 @@ from deployments.cache import Configuration
 from deployments.models import Deployment, ExecutionMode
 from inbox.agent import queries
 from inbox.messages.events import placed_event
-from inbox.models import ChannelPlacement, Conversation, Exposure, Message, Session
+from inbox.models import Alias, ChannelPlacement, Conversation, Exposure, Message, Session
 
 _COUNT_CAP = 1000
+_QUESTIONS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class ContextBlock:
     header: str = ""
     seen_message: int = 0
     seen_reply: int = 0
+    thread: dict[str, Any] = field(default_factory=dict)
+    """For a Session's first Turn in a thread, what to fetch. It joins the Turn's `inputs`."""
 
 
 class _Row(NamedTuple):
@@ -31,6 +34,15 @@ class _Row(NamedTuple):
     message_id: int | None = None
     tier: str = ""
     agent_id: UUID | None = None
+
+
+class _Opening(NamedTuple):
+    """How a thread began: its root, with the Agent's answer to that or the question that led to it."""
+
+    rows: Sequence[_Row] = ()
+    root: int | None = None
+    unheard: bool = False
+    """The thread began before this Deployment was in the chat."""
 
 
 def context_block(
@@ -55,17 +67,23 @@ def context_block(
     taken = {message.event_id for message in batch}
     found = map(_Row._make, queries.context_messages(setting, seen_message, until).all(window))
     rows = sorted({row.event_id: row for row in (*replies, *found) if row.event_id not in taken}.values())
-    root = _root(deployment, conversation, latest) if position is None else None
-    shown, omitted = _select([row for row in rows if row != root], rule, deployment, configuration)
-    if root and root.event_id not in taken:
-        if label := _hidden_as(root, rule, deployment, configuration):
+    opening = _opening(deployment, session, conversation, latest) if position is None else _Opening()
+    first = {row.event_id: row for row in opening.rows if row.event_id not in taken}
+    shown, omitted = _select(
+        [row for row in rows if row.event_id not in first], rule, deployment, configuration
+    )
+    for row in reversed(first.values()):
+        if label := _hidden_as(row, rule, deployment, configuration):
             omitted[label] += 1
         else:
-            shown.insert(0, root)
+            shown.insert(0, row)
+    root = [row.event_id for row in shown if row.event_id == opening.root]
+    thread = {"root": root, "unheard_thread": opening.unheard and bool(rule.thread)}
     return ContextBlock(
         events=[row.event_id for row in shown],
         messages=[row.message_id for row in shown if row.message_id],
         header=_header(len(shown), omitted, in_thread=setting.key != conversation.channel.key),
+        thread={name: value for name, value in thread.items() if value},
         **reached,
     )
 
@@ -99,15 +117,46 @@ def _replies(
     return [_Row(event_id, agent_id=agent_id) for event_id, agent_id, key in found if key not in in_history]
 
 
-def _root(deployment: Deployment, conversation: Conversation, message: Message) -> _Row | None:
+def _opening(
+    deployment: Deployment, session: Session, conversation: Conversation, message: Message
+) -> _Opening:
     thread = message.facts.thread_root
-    event = placed_event(conversation.channel, thread.key) if thread and thread.key else None
+    if not (thread and thread.key):
+        return _Opening()
+    event = placed_event(conversation.channel, thread.key)
     if event is None or event.wiped_at:
-        return None
-    own = event.messages.filter(deployment=deployment, exposure=Exposure.CONTEXT).first()
-    if own:
-        return _Row(event.pk, own.pk, own.tier, event.agent_id)
-    return _Row(event.pk, agent_id=event.agent_id) if event.agent_id else None
+        return _Opening(unheard=event is None)
+    if event.agent_id:
+        asked = _questions(deployment, session, thread.key) if event.agent_id == deployment.agent_id else []
+        return _Opening([*asked, _Row(event.pk, agent_id=event.agent_id)])
+    own = event.messages.filter(deployment=deployment).first()
+    if own is None or own.exposure != Exposure.CONTEXT:
+        return _Opening(unheard=own is None)
+    answers = _answers(session, own) if own.turn_id and own.conversation_id != conversation.pk else []
+    return _Opening([_Row(event.pk, own.pk, own.tier), *answers], event.pk)
+
+
+def _questions(deployment: Deployment, session: Session, reply_key: str) -> list[_Row]:
+    """Find the messages that one of the Agent's replies answered, unless the Session's history has them."""
+    turns = Alias.objects.filter(deployment=deployment, key=reply_key).exclude(turn__session=session)
+    asked = Message.objects.filter(
+        turn__in=turns.values("turn"), exposure=Exposure.CONTEXT, event__wiped_at=None
+    )
+    newest = asked.order_by("-id").values_list("event", "pk", "tier", "event__agent")[:_QUESTIONS_SHOWN]
+    return list(map(_Row._make, newest))[::-1]
+
+
+def _answers(session: Session, question: Message) -> list[_Row]:
+    """Find the Agent's reply to a message, unless the Session's history has it."""
+    receipts = Alias.objects.filter(turn=question.turn_id).exclude(turn__session=session)
+    parts = ChannelPlacement.objects.filter(
+        channel=question.channel_id,
+        key__in=receipts.values("key"),
+        reply_in__isnull=False,
+        event__wiped_at=None,
+    )
+    found = parts.order_by("event").values_list("event", "event__agent")
+    return [_Row(event_id, agent_id=agent_id) for event_id, agent_id in found]
 
 
 def _select(

@@ -5,10 +5,12 @@ import logging
 import mimetypes
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.db import InterfaceError, OperationalError
+from django.db.models import F, QuerySet
 
 from astrabox.common import limits
 from astrabox.common.payloads import storable
@@ -19,7 +21,7 @@ from astrabox.work.leases import Leased, LeaseLost
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment
 from inbox.locks import team_lock
-from inbox.models import Attachment, Message
+from inbox.models import Attachment, Message, Quote
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ _TEXT_CHARS = 200_000
 _PDF_PAGES = 200
 
 
-def fetch_all(deployment: Deployment, message: Message, *, lease: Leased) -> None:
+def fetch_all(deployment: Deployment, message: Message | Quote, *, lease: Leased) -> None:
     """Fetch the files that are only listed so far. One that cannot be had is marked refused."""
     for attachment in message.attachments.filter(state=Attachment.State.LISTED).order_by("id"):
         try:
@@ -97,16 +99,24 @@ def for_events(
 
     Images are costly, so only the events in `with_images` get their bytes.
     """
-    found: dict[int, list[TurnFile]] = defaultdict(list)
     if not event_ids:
-        return found
+        return {}
     rows = Attachment.objects.filter(message__deployment=deployment, message__event__in=event_ids)
-    for row in rows.select_related("message").order_by("id"):
-        event_id = row.message.event_id or 0
-        shown = row.media_type in _IMAGE_TYPES and event_id in with_images
+    return _by_owner(rows.annotate(owner=F("message__event")), with_images)
+
+
+def for_quotes(quote_ids: Collection[int], *, with_images: Collection[int]) -> dict[int, list[TurnFile]]:
+    """Like `for_events`, for the copies of messages that we never received."""
+    return _by_owner(Attachment.objects.filter(quote__in=quote_ids).annotate(owner=F("quote")), with_images)
+
+
+def _by_owner(rows: QuerySet[Any], with_images: Collection[int]) -> dict[int, list[TurnFile]]:
+    found: dict[int, list[TurnFile]] = defaultdict(list)
+    for row in rows.order_by("id"):
+        shown = row.media_type in _IMAGE_TYPES and row.owner in with_images
         stored = shown and row.file.storage.exists(row.file.name or "")
         refused = row.state == Attachment.State.REFUSED
-        found[event_id].append(
+        found[row.owner].append(
             TurnFile(row.name, row.media_type, row.text, read(row) if stored else None, refused)
         )
     return found

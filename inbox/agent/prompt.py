@@ -6,6 +6,7 @@ from dataclasses import replace
 from astrabox.seams.agent_runtime import Exchange, TurnFile, TurnMessage, TurnRequest
 from inbox.agent.llm import ChatMessage, Image, estimate_tokens
 from inbox.agent.model_text import SILENCE
+from inbox.agent.quoted.writing import QuoteWriter
 
 _GROUP = (
     "You are {name}, in a group chat. Each message starts with its number and its sender. Lines under a "
@@ -61,20 +62,30 @@ def _shrink(messages: list[ChatMessage], tokens: int) -> list[ChatMessage]:
 
 def _user_message(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
     if not turn.config.get("images", True):
-        exchange = replace(exchange, messages=tuple(map(_without_images, exchange.messages)))
-    background = [exchange.context_header, *(_line(message, named=True) for message in exchange.context)]
-    now = [_line(message, named=not turn.direct or bool(exchange.context)) for message in exchange.messages]
-    if exchange.context_header:
-        now.insert(0, "[Now]")
-    text = "\n".join(filter(None, [*background, *now])) or "(This message was removed.)"
-    files = (file for message in exchange.messages for file in message.files)
-    return ChatMessage(
-        "user", text, tuple(Image(file.media_type, file.image) for file in files if file.image)
-    )
+        context, messages = (
+            tuple(map(_without_images, each)) for each in (exchange.context, exchange.messages)
+        )
+        exchange = replace(exchange, context=context, messages=messages)
+    quotes = QuoteWriter(exchange, _files)
+    lines = [*quotes.thread(), exchange.context_header]
+    for message in exchange.context:
+        lines += [*quotes.before(message, brief=True), _line(message, named=True)]
+    if any(lines):
+        lines.append("[Now]")
+    for message in exchange.messages:
+        lines += [*quotes.before(message), _line(message, named=not turn.direct or bool(exchange.context))]
+    text = "\n".join(filter(None, lines)) or "(This message was removed.)"
+    own = (file for message in (*exchange.context, *exchange.messages) for file in message.files)
+    images = (Image(file.media_type, file.image) for file in (*quotes.files, *own) if file.image)
+    return ChatMessage("user", text, tuple(images))
 
 
 def _without_images(message: TurnMessage) -> TurnMessage:
-    return replace(message, files=tuple(replace(file, image=None) for file in message.files))
+    def bare(files: Sequence[TurnFile]) -> tuple[TurnFile, ...]:
+        return tuple(replace(file, image=None) for file in files)
+
+    quotes = tuple(replace(quote, files=bare(quote.files)) for quote in message.quotes)
+    return replace(message, files=bare(message.files), quotes=quotes)
 
 
 def _line(message: TurnMessage, *, named: bool) -> str:

@@ -25,7 +25,7 @@ def turns_between(session: Session, after: int, before: int) -> QuerySet[Turn, A
 @compiled
 def events_with_text(ids: list[int]) -> QuerySet[SourceEvent, Any]:
     kept = SourceEvent.objects.filter(pk__in=ids, wiped_at=None)
-    return kept.values_list(*_EVENT_FIELDS, *_REPORT_FIELDS, named=True)
+    return kept.values_list(*_EVENT_FIELDS, "has_quotes", *_REPORT_FIELDS, named=True)
 
 
 @compiled

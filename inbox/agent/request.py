@@ -14,13 +14,15 @@ from django.conf import settings
 
 from astrabox.common import values
 from astrabox.db.locks import release_connection
-from astrabox.seams.agent_runtime import Answer, Exchange, TurnFile, TurnMessage, TurnRequest
+from astrabox.seams.agent_runtime import Answer, Exchange, TurnFile, TurnMessage, TurnQuote, TurnRequest
 from astrabox.seams.tool import Account
 from deployments.cache import Configuration
 from deployments.model_choice import agent_model
 from deployments.models import Agent, Deployment
 from inbox.agent import files, queries, voice
-from inbox.models import Message, Question, Session, SourceEvent, Turn
+from inbox.agent.quoted import fetching, showing
+from inbox.agent.speakers import author_of
+from inbox.models import Message, Question, Session, Turn
 from inbox.turns.deferred import result_url
 
 _HISTORY_TURNS = 40
@@ -36,6 +38,8 @@ _readers = threading.Semaphore(2)
 
 def build_request(configuration: Configuration, deployment: Deployment, turn: Turn) -> TurnRequest:
     agent, terms = deployment.agent, turn.terms
+    if turn.inputs.get("unheard_thread"):
+        fetching.fetch_thread(deployment, turn)
     with _readers:
         past = _past_turns(turn)
         events = _load_events([turn, *past])
@@ -50,16 +54,7 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
     past = [row for row in past if left_out.isdisjoint(row.inputs["messages"])]
     # An `Answer` is only text, so one that brought files also joins the Turn's messages.
     own = [*turn.inputs["messages"], *_with_files(_answer_ids(turn.asides), events)]
-    if carrying := _with_files(own, events):
-        _fetch_files(deployment, turn, carrying)
-    # An image that the model refused must not fail the following Turns too.
-    recent = [turn, *(row for row in past[-_TURNS_WITH_IMAGES:] if row.state != Turn.State.FAILED)]
-    attached = files.for_events(
-        deployment,
-        [pk for pk, event in events.items() if event.has_files],
-        with_images={pk for row in recent for pk in (*row.inputs["messages"], *_answer_ids(row.asides))},
-    )
-    said = {pk: _message(event, attached.get(pk, ()), configuration, agent) for pk, event in events.items()}
+    said = _messages(configuration, deployment, turn, past, events)
     return TurnRequest(
         turn_id=str(turn.uid),
         session_id=turn.session_id,
@@ -108,6 +103,36 @@ def _instructions(configuration: Configuration, agent: Agent, turn: Turn) -> str
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
+def _messages(
+    configuration: Configuration,
+    deployment: Deployment,
+    turn: Turn,
+    past: Sequence[Any],
+    events: Mapping[int, Any],
+) -> dict[int, TurnMessage]:
+    """Give each event its files and quotes, after fetching those that this Turn is asked about."""
+    asked_about = [pk for pk in _asked_about(turn) if pk in events]
+    if carrying := _with_files(asked_about, events):
+        _fetch_files(deployment, turn, carrying)
+    # An image that the model refused must not fail the following Turns too.
+    recent = [turn, *(row for row in past[-_TURNS_WITH_IMAGES:] if row.state != Turn.State.FAILED)]
+    with_images = {pk for row in recent for pk in _asked_about(row)}
+    attached = files.for_events(deployment, _with_files(events, events), with_images=with_images)
+    quoting = [pk for pk, event in events.items() if event.has_quotes]
+    quoted = showing.for_events(
+        configuration, deployment, turn, quoting, asked_about=asked_about, with_images=with_images
+    )
+    return {
+        pk: _message(event, attached.get(pk, ()), quoted.get(pk, ()), configuration, deployment.agent)
+        for pk, event in events.items()
+    }
+
+
+def _asked_about(turn: Any) -> list[int]:
+    """A Turn's messages, the answers to its questions, and the root of the thread that it was called into."""
+    return [*turn.inputs["messages"], *_answer_ids(turn.asides), *turn.inputs.get("root", ())]
+
+
 def _past_turns(turn: Turn) -> list[Any]:
     rows = queries.turns_between(turn.session, turn.session.history_after, turn.pk).all(_HISTORY_TURNS)
     return [row for row in rows if row.state != Turn.State.REPLACED][::-1]
@@ -143,30 +168,26 @@ def _fetch_files(deployment: Deployment, turn: Turn, event_ids: Sequence[int]) -
 
 
 def _message(
-    event: Any, attached: Sequence[TurnFile], configuration: Configuration, agent: Agent
+    event: Any,
+    attached: Sequence[TurnFile],
+    quoted: Sequence[TurnQuote],
+    configuration: Configuration,
+    agent: Agent,
 ) -> TurnMessage:
     # A history has hundreds of messages and a few speakers, and every running Turn holds one.
     kind, speaker, participant = map(
         intern, (event.kind, author_of(event, configuration, agent), event.participant)
     )
     return TurnMessage(
-        event.id, cast(Any, kind), speaker, participant, event.text, event.sent_at, tuple(attached)
+        event.id,
+        cast(Any, kind),
+        speaker,
+        participant,
+        event.text,
+        event.sent_at,
+        tuple(attached),
+        tuple(quoted),
     )
-
-
-def author_of(event: Any, configuration: Configuration, reader: Agent) -> str:
-    if event.agent_id == reader.pk:
-        return f"{reader.name} (you)"
-    if event.agent_id:
-        return configuration.agent_names.get(event.agent_id, "")
-    if event.kind == SourceEvent.Kind.REPORT:
-        return f"Assignment {event.assignment_id} ({event.sender_name}) reports {event.report_state}"
-    return speaker_of(event.sender_name, event.participant)
-
-
-def speaker_of(name: str, participant: str) -> str:
-    """Return how a prompt names a sender. It always has the ID, as anyone can take any name."""
-    return " ".join((f"{name} ({participant})" if name else participant or "someone").split())
 
 
 def _exchange(inputs: Mapping[str, Any], said: Mapping[int, TurnMessage], reply: str = "") -> Exchange:

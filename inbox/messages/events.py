@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.core.files.storage import Storage
-from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -12,7 +10,8 @@ from django.utils import timezone
 from astrabox.db.statements import insert
 from deployments.models import Agent, Deployment
 from inbox.locks import assert_team_locked
-from inbox.messages import chats, queries
+from inbox.messages import chats, queries, quotes
+from inbox.messages.attachments import drop_files
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
     Admission,
@@ -79,6 +78,7 @@ def recall(deployment: Deployment, key: str) -> Message | None:
     """Take a message back. One that has not arrived yet is refused when it does."""
     assert_team_locked(deployment.agent)
     referent = chats.resolve(deployment, key)
+    quotes.recall(deployment, referent.key)
     if referent.receipt:
         _recall_reply(referent.receipt)
         return None
@@ -123,22 +123,12 @@ def wipe(event_ids: Sequence[int]) -> None:
     drop_files(Attachment.objects.filter(message__event__in=event_ids))
 
 
-def drop_files(attachments: Iterable[Attachment]) -> None:
-    for attachment in attachments:
-        if name := attachment.file.name:
-            _delete_on_commit(attachment.file.storage, name)
-        attachment.delete()
-
-
-def _delete_on_commit(storage: Storage, name: str) -> None:
-    # Not a `partial`: Django logs a failing hook by its name, and raises if it has none.
-    transaction.on_commit(lambda: storage.delete(name), robust=True)
-
-
 def forget_text(message: Message) -> None:
     """Drop the text of a message that turned out to be refused, unless a teammate heard it too."""
     assert_team_locked()
     drop_files(message.attachments.all())
+    if message.event and message.event.has_quotes:
+        quotes.clear(message.quotes.all())
     event_id = message.event_id
     message.write(event=None)
     SourceEvent.objects.filter(pk=event_id, messages=None, admissions=None, agent=None).delete()  # type: ignore[misc]
@@ -148,4 +138,5 @@ def forget_text(message: Message) -> None:
 def _drop_work(instance: Deployment, **_: Any) -> None:
     """Empty a deleted Deployment's queues and remove its files. Its Admissions stay, as Inbox items."""
     queue.dequeue(Admission.objects.filter(session__deployment=instance))
-    drop_files(Attachment.objects.filter(message__deployment=instance).exclude(file=""))
+    for owner in ("message__deployment", "quote__message__deployment"):
+        drop_files(Attachment.objects.filter(**{owner: instance}).exclude(file=""))

@@ -44,6 +44,10 @@ class Facts:
     bot_id: str | None = None
     album_id: str | None = None
     hold_seconds: float = 0
+    forwards: bool = False
+    """Whether it forwards messages that are stored as its Quotes."""
+    edited: bool = False
+    """Whether an edit added its mention."""
 
     @property
     def addressed(self) -> bool:

@@ -1,6 +1,7 @@
 from inbox.models.admissions import Admission, InboxState
 from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, ReportState, SourceEvent
 from inbox.models.messages import Attachment, Exposure, Message, Stage
+from inbox.models.quotes import Quote
 from inbox.models.sessions import (
     Assignment,
     DailyUsage,
@@ -26,6 +27,7 @@ __all__ = [
     "Message",
     "OutputEvent",
     "Question",
+    "Quote",
     "ReportState",
     "Session",
     "SourceEvent",

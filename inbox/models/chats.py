@@ -78,6 +78,8 @@ class SourceEvent(models.Model):
     """The author of a reply."""
     text = models.TextField(blank=True)
     has_files = models.BooleanField(default=False)
+    has_quotes = models.BooleanField(default=False)
+    """Whether a Message of it has Quotes, so that no other pays for looking."""
     transcript = models.TextField(blank=True)
     transcript_posted = models.BooleanField(default=False)
     assignment = models.ForeignKey(

@@ -147,7 +147,9 @@ class Attachment(models.Model):
         FETCHED = "fetched"
         REFUSED = "refused"
 
-    message = models.ForeignKey(Message, models.CASCADE, related_name="attachments")
+    message = models.ForeignKey(Message, models.CASCADE, null=True, related_name="attachments")
+    quote = models.ForeignKey("Quote", models.CASCADE, null=True, related_name="attachments")
+    """Set in place of `message` for a file of a quoted message that we never received."""
     src = models.TextField(blank=True)
     kind = models.CharField(max_length=10)
     media = models.CharField(max_length=10)

@@ -81,6 +81,7 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
             "messages": [admission.event_id for admission in batch],
             "context": block.events,
             "header": block.header,
+            **block.thread,
         },
         seen_message=block.seen_message,
         seen_reply=block.seen_reply,

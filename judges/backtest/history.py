@@ -8,6 +8,7 @@ from typing import NamedTuple
 from astrabox.seams.channel_response import ChannelContextMessage
 from deployments.models import Deployment
 from inbox.messages.facts import Facts
+from inbox.messages.quotes import forwarded_text
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message
 
@@ -86,7 +87,7 @@ def _line(message: Message) -> Line:
         id=message.dedup_key,
         sender=message.participant,
         sender_name=message.event.sender_name,
-        text=message.event.text,
+        text=message.event.text + (forwarded_text(message) if message.facts.forwards else ""),
         sent_at=message.event.sent_at,
         facts=message.facts,
         conversation=message.conversation.key,

@@ -126,7 +126,7 @@ def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
         deployment_id=str(case.deployment.pk),
         channel_name=case.deployment.provider_name,
         conversation=case.lookups.topic,
-        message=ChannelContextMessage(case.participant or None, case.text, case.sent_at),
+        message=ChannelContextMessage(case.participant or None, case.text + case.forwarded, case.sent_at),
         policy=str(rule.engage),
         instruction=rule.response_instruction or "",
         binding_revision=case.revision,

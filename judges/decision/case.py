@@ -119,6 +119,8 @@ class Case:
     lookups: Lookups
     findings: Findings = field(default_factory=Findings)
     stale: bool = False
+    forwarded: str = ""
+    """The messages that it forwards, which only the judge reads."""
 
 
 @dataclass(kw_only=True)

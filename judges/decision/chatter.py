@@ -31,7 +31,7 @@ _ASKS = re.compile(
 def why_chatter(case: Case) -> str | None:
     """Return why the message is plainly not for the Agent, or None to leave it to the judge."""
     recent = case.lookups.recent()
-    if case.facts.media or _in_talk_with_agent(case, recent):
+    if case.facts.media or case.facts.forwards or _in_talk_with_agent(case, recent):
         return None
     text = _LINK.sub("link", case.text)
     words = len(_WORD.findall(text))

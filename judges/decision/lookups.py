@@ -17,6 +17,7 @@ from deployments.frame import Frame
 from deployments.models import Deployment
 from inbox.messages import chats
 from inbox.messages.facts import Facts
+from inbox.messages.quotes import forwarded_text
 from inbox.messages.reasons import Reason
 from inbox.models import Admission, Conversation, Exposure, Message, Question, Turn
 from inbox.turns import questions, usage
@@ -170,15 +171,16 @@ def with_quotes(lines: Sequence[tuple[str, Facts, ChannelContextMessage]]) -> li
 
 def case_of(deployment: Deployment, message: Message) -> Case:
     """Build the Case of a message, saved or not, from the values frozen on its row."""
-    conversation, event = message.conversation, message.event
+    conversation, event, facts = message.conversation, message.event, message.facts
     return Case(
         deployment=deployment,
         participant=message.participant,
         text=event.text if event else "",
         sent_at=event.sent_at if event else message.received_at,
-        facts=message.facts,
+        facts=facts,
         frame=values.load(Frame, message.frame),
         revision=message.revision,
+        forwarded=forwarded_text(message) if facts.forwards and message.pk else "",
         findings=values.load(Findings, message.findings or {}),
         stale=message.received_at < after(-settings.MESSAGE_STALE_SECONDS),
         lookups=StoredLookups(

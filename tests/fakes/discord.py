@@ -358,12 +358,14 @@ class FakeDiscord(FakePlatform):
             raise Refused(error(404, 10008, "Unknown Message"))
         return self.messages[message_id]
 
-    def _history(self, channel_id, after, limit):
+    def _history(self, channel_id, limit, after=None, before=None):
         self._require(int(limit) <= 100 and self._channel(channel_id)["type"] != 15, "a request for history")
-        later = [
-            m for m in self.messages.values() if m["channel_id"] == channel_id and int(m["id"]) > int(after)
-        ]
-        return sorted(later, key=lambda message: int(message["id"]))[: int(limit)][::-1]
+        said = sorted(
+            (m for m in self.messages.values() if m["channel_id"] == channel_id), key=lambda m: int(m["id"])
+        )
+        if before:
+            return [m for m in said if int(m["id"]) < int(before)][-int(limit) :][::-1]
+        return [m for m in said if int(m["id"]) > int(after)][: int(limit)][::-1]
 
     def _post(self, channel_id, body):
         self._channel(channel_id)

@@ -18,7 +18,7 @@ LOGINS = [
 ]
 
 server = Server(host="127.0.0.1", port=int(sys.argv[1]), path="/satori", token=sys.argv[2])
-calls, faults = [], {}
+calls, faults, said = [], {}, {}
 message_numbers = itertools.count(1)
 
 
@@ -65,9 +65,20 @@ async def post_message(request):
     return [MessageObject(calls[-1]["id"])] if request.action == Api.MESSAGE_CREATE else None
 
 
+@server.route(Api.MESSAGE_GET)
+async def get_message(request):
+    found = said.get((request.params["channel_id"], request.params["message_id"]))
+    return found or Response("no such message", status_code=404)
+
+
 @server.asgi_route("/control/events", methods=["POST"])
 async def emit(request):
-    await server.post(Event.parse(await request.json()))
+    event = Event.parse(await request.json())
+    if event.type == "message-created":
+        said[event.channel.id, event.message.id] = MessageObject(
+            event.message.id, event.message.content, user=event.user
+        )
+    await server.post(event)
     return JSONResponse({})
 
 

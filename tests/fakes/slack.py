@@ -41,7 +41,7 @@ _METHODS = {
     "chat.update": ("chat:write", _CONTENT | {"ts"}),
     "conversations.history": ("channels:history", _HISTORY),
     "conversations.info": ("channels:read", {"channel"}),
-    "conversations.replies": ("channels:history", _HISTORY | {"ts"}),
+    "conversations.replies": ("channels:history", _HISTORY | {"ts", "latest", "limit", "cursor"}),
     "files.info": ("files:read", {"file"}),
     "users.info": ("users:read", {"user"}),
 }
@@ -154,6 +154,8 @@ class FakeSlack(FakePlatform):
         }
         self.channels = {GENERAL: "general", RANDOM: "random", DM: None}
         self.posts = []
+        self.history = []
+        """The messages of people and other apps that `conversations.replies` finds."""
         self.deleted = set()
         self.refuses_markup = False
         self.peers = []
@@ -360,7 +362,18 @@ class FakeSlack(FakePlatform):
         ]
         return {"messages": [{"ts": p.ts, "metadata": shown and p.arguments.get("metadata")} for p in posts]}
 
-    _conversations_replies = _conversations_history
+    def _conversations_replies(self, arguments):
+        """Oldest first, and every page starts with the root."""
+        ts, start = arguments["ts"], int(arguments.get("cursor", 0))
+        said = [{k: v for k, v in each.items() if not k.startswith("channel")} for each in self.history]
+        replies = [each for each in said if each.get("thread_ts") == ts]
+        replies = [each for each in replies if each["ts"] < arguments.get("latest", "9")]
+        end = start + int(arguments.get("limit", 1000))
+        page = [*(each for each in said if each["ts"] == ts), *replies[start:end]]
+        return {
+            "messages": page + self._conversations_history(arguments)["messages"],
+            "response_metadata": {"next_cursor": str(end) if end < len(replies) else ""},
+        }
 
     def _conversations_info(self, arguments):
         return {"channel": {"id": self._channel(arguments), "name": self.channels[arguments["channel"]]}}

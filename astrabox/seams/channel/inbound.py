@@ -126,6 +126,21 @@ class ChannelThread:
 
 
 @dataclass(frozen=True)
+class ChannelCopy:
+    """Another message, as the platform shows it inside a reply or a forward, or returns it when asked."""
+
+    content: str = ""
+    key: str | None = None
+    """The original's `dedup_key`. With it, deleting the original removes this copy too."""
+    participant: str | None = None
+    """Its author, if the platform says who that is. Access rules and erasure match on it."""
+    sender_name: str | None = None
+    attachments: tuple[ChannelAttachment, ...] = ()
+    is_own: bool = False
+    """Whether this bot wrote it."""
+
+
+@dataclass(frozen=True)
 class ChannelInbound:
     """One authenticated event. docs/adapters.md explains each field."""
 
@@ -167,6 +182,14 @@ class ChannelInbound:
     hold_seconds: float = 0
     """How long a Turn should wait for the rest of an album or of a split paste."""
     room_move: ChannelRoomMove | None = None
+    quoted: ChannelCopy | None = None
+    """The copy that the platform nests in a reply. It is used if the original was never received."""
+    reference_is_root: bool = False
+    """Set when `reference` only names the message's thread, and its sender quoted nothing."""
+    forwards: tuple[ChannelCopy, ...] = ()
+    """The messages that it forwards or shares. Leave their text and files out of its own."""
+    edited: bool = False
+    """It is the edited form of the message with this `dedup_key`. Only a new mention is acted on."""
 
     def __post_init__(self) -> None:
         if self.signal not in _SIGNAL_RULES:

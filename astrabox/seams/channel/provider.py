@@ -23,8 +23,10 @@ from astrabox.seams.channel.descriptor import (
 from astrabox.seams.channel.inbound import (
     AttachmentRefusedError,
     ChannelAttachment,
+    ChannelCopy,
     ChannelInbound,
     ChannelRoom,
+    ChannelThread,
     FetchedAttachment,
     MemberStatus,
 )
@@ -137,6 +139,31 @@ class ChannelProvider(ABC):
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
     ) -> FetchedAttachment:
         raise AttachmentRefusedError("This adapter fetches no files.")
+
+    async def fetch_message(
+        self, *, binding: Binding, reply_context: Mapping[str, Any], key: str
+    ) -> ChannelCopy | None:
+        """Fetch the message that a reply's `reference` names, or return None if the platform has none.
+
+        `reply_context` is that of the reply.
+        """
+        return None
+
+    async def fetch_thread(
+        self,
+        *,
+        binding: Binding,
+        reply_context: Mapping[str, Any],
+        room: ChannelRoom,
+        thread: ChannelThread,
+        before: str,
+        limit: int,
+    ) -> Sequence[ChannelCopy]:
+        """Fetch a thread's root and its last `limit` replies, oldest first, each with its `key`.
+
+        They end ahead of the message whose `message_id` is `before`, and whose `reply_context` is given.
+        """
+        return ()
 
     async def member_status(
         self, *, binding: Binding, room: ChannelRoom, participant: str

@@ -1,10 +1,10 @@
 """Turns what a user sends in the console's chat into a `ChannelInbound`."""
 
-import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from astrabox.common.mentions import find_mentions
 from astrabox.seams.channel import (
     ChannelAttachment,
     ChannelAttention,
@@ -50,9 +50,5 @@ class Post:
 
 
 def mentioned(text: str, names: Sequence[str]) -> set[str]:
-    """Find the names that `text` mentions, in lower case.
-
-    The longest name wins, so that "@Ada EU" does not address Ada.
-    """
-    longest_first = "|".join(re.escape(name.lower()) for name in sorted(names, key=len, reverse=True))
-    return set(re.findall(rf"(?<!\w)@({longest_first})(?![\w-])", text.lower()))
+    """Find the names that `text` mentions, in lower case."""
+    return {mention[1].lower() for mention in find_mentions(text, names)}

@@ -28,7 +28,7 @@ class Directory:
     """Remembers channels and roles from events, and fetches those that no event has described."""
 
     def __init__(self, api: Api) -> None:
-        self._api = api
+        self.api = api
         self.channels: dict[str, Channel] = {}
         self.roles: dict[str, Role] = {}
 
@@ -49,11 +49,11 @@ class Directory:
 
     async def learn_roles(self, guild_id: str | None, role_ids: list[str]) -> None:
         if guild_id and any(role_id not in self.roles for role_id in role_ids):
-            roles = await self._api.find(f"/guilds/{guild_id}/roles")
+            roles = await self.api.find(f"/guilds/{guild_id}/roles")
             self.remember_guild(Guild.model_validate({"id": guild_id, "roles": roles}))
 
     async def _channel(self, channel_id: str) -> Channel:
-        if channel_id not in self.channels and (found := await self._api.find(f"/channels/{channel_id}")):
+        if channel_id not in self.channels and (found := await self.api.find(f"/channels/{channel_id}")):
             self.remember(Channel.model_validate(found))
         return self.channels.get(channel_id) or Channel(id=channel_id)
 

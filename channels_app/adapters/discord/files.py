@@ -14,9 +14,9 @@ _FILE_HOSTS = {"cdn.discordapp.com", "media.discordapp.net"}
 _EXPIRY = re.compile(r"[?&]ex=([0-9a-f]+)")
 
 
-def source_of(message: Message, attachment: Attachment) -> str:
+def source_of(channel_id: str, message_id: str, attachment: Attachment) -> str:
     """Build an attachment's `src`: its address, then the IDs needed to renew that address when it expires."""
-    return f"{attachment.url}#{message.channel_id}/{message.id}/{attachment.id}"
+    return f"{attachment.url}#{channel_id}/{message_id}/{attachment.id}"
 
 
 async def fetch(api: Api, attachment: ChannelAttachment, max_bytes: int) -> FetchedAttachment:

@@ -1,5 +1,6 @@
 """Turns the Gateway's events into `ChannelInbound`s."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -7,13 +8,14 @@ from pydantic import ValidationError
 from astrabox.common.payloads import problems_by_path, summarise
 from astrabox.seams.channel import (
     ChannelAttention,
+    ChannelCopy,
     ChannelInbound,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
     ChannelThread,
 )
-from channels_app.adapters.discord import content, snowflakes
+from channels_app.adapters.discord import content, copies, snowflakes
 from channels_app.adapters.discord.config import Config
 from channels_app.adapters.discord.directory import Directory, Place
 from channels_app.adapters.discord.payloads import (
@@ -26,8 +28,6 @@ from channels_app.adapters.discord.payloads import (
     User,
 )
 
-_REPLY = 19
-_MESSAGE_TYPES = {0, _REPLY, 20, 23}  # The last two are another bot's answers to commands.
 _COMPONENT_PRESS = 3
 
 # A text that does not fit in 2,000 characters is sent in pieces.
@@ -52,7 +52,7 @@ class Reader:
             case "MESSAGE_CREATE":
                 return [await self._message_event(Message.model_validate(data))]
             case "MESSAGE_UPDATE":
-                return [_ignored("An edit or a link preview; the original text is kept.")]
+                return [await self._edit(data)]
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 return await self._recalls(Deletion.model_validate(data))
             case "INTERACTION_CREATE":
@@ -63,23 +63,41 @@ class Reader:
                 self._directory.remember(Channel.model_validate(data))
         return []
 
+    async def _edit(self, data: Any) -> ChannelInbound:
+        """Report an edit that mentions the bot. A link's preview is an update too, without an edit time."""
+        match data:
+            case {"edited_timestamp": str(), "guild_id": str(), "author": dict()}:
+                message = Message.model_validate(data)
+                await self._directory.learn_roles(message.guild_id, message.mention_roles)
+                if self._mentions_bot(message):
+                    return replace(await self._message_event(message), edited=True)
+        return _ignored("An edit or a link preview; the original text is kept.")
+
     async def _message_event(self, message: Message) -> ChannelInbound:
         if message.author.id == self._config.bot_user_id:
             return _ignored("The bot's own message.")
-        if message.type not in _MESSAGE_TYPES:
+        if not message.is_spoken:
             return _ignored("A notice from Discord itself.")
         await self._directory.learn_roles(message.guild_id, message.mention_roles)
-        text = content.text_of(message, {id_: name for id_, name in self._names(message) if name})
-        if not text:
+        names = self._names(message)
+        text = content.text_of(message, names)
+        forwards = await copies.forwarded_in(self._directory.api, message, self._config.bot_user_id, names)
+        if not (text or forwards):
             return _ignored(
                 "The message is empty, or Discord hid its text because Message Content Intent is off."
             )
-        return self._message(message, text, await self._directory.place(message.channel_id, message.guild_id))
+        place = await self._directory.place(message.channel_id, message.guild_id)
+        return replace(self._message(message, text, place), forwards=forwards, quoted=self._quoted(message))
+
+    def _quoted(self, message: Message) -> ChannelCopy | None:
+        quoted, bot_id = message.referenced_message, self._config.bot_user_id
+        if not (quoted and message.quoted_id):
+            return None
+        names = self._names(message)
+        return copies.copy_of(quoted, quoted.author, message.channel_id, message.quoted_id, bot_id, names)
 
     def _message(self, message: Message, text: str, place: Place) -> ChannelInbound:
-        # A forward has a reference too, but it is no reply.
-        reference = message.message_reference if message.type == _REPLY else None
-        quoted_id = reference.message_id if reference else None
+        quoted_id = message.quoted_id
         quoted = message.referenced_message if quoted_id else None
         chained = self._config.grouping == "reply_chain" and bool(place.guild_id) and not place.thread_id
         conversation = (
@@ -87,7 +105,7 @@ class Reader:
         )
         return ChannelInbound(
             content=text,
-            attachments=content.files_of(message),
+            attachments=content.files_of(message, message.channel_id, message.id),
             dedup_key=message.id,
             conversation_key=conversation,
             reference=quoted_id,
@@ -120,8 +138,9 @@ class Reader:
         role = self._directory.roles.get(user_or_role_id)
         return self._config.bot_user_id == (role.tags.bot_id if role and role.tags else user_or_role_id)
 
-    def _names(self, message: Message) -> list[tuple[str, str | None]]:
-        return [(id_, self._name(id_)) for id_ in content.named_ids(message)]
+    def _names(self, message: Message) -> dict[str, str]:
+        bodies = filter(None, [*message.bodies, message.referenced_message])
+        return {id_: name for body in bodies for id_ in content.named_ids(body) if (name := self._name(id_))}
 
     def _name(self, id_: str) -> str | None:
         if self._is_bot(id_):

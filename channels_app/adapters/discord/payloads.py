@@ -11,6 +11,8 @@ Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
 """An ID that is also read as a point in time."""
 
+_REPLY = 19
+_SPOKEN = {0, _REPLY, 20, 23}  # The last two are another bot's answers to commands.
 _THREADS = {10, 11, 12}
 _FORUMS = {15, 16}
 _WITHOUT_MESSAGES = {4, 14, *_FORUMS}
@@ -97,10 +99,32 @@ class Attachment(PlatformPayload):
     content_type: str = ""
 
 
+class EmbedPart(PlatformPayload):
+    """An embed's author, its footer, or one of its fields."""
+
+    name: str = ""
+    value: str = ""
+    text: str = ""
+
+
 class Embed(PlatformPayload):
     type: str = "rich"
+    author: EmbedPart = Field(default_factory=EmbedPart)
     title: str = ""
+    url: str = ""
     description: str = ""
+    fields: list[OnErrorOmit[EmbedPart]] = []
+    footer: EmbedPart = Field(default_factory=EmbedPart)
+
+
+class Layout(PlatformPayload):
+    """One of a message's components: a text, a button, or a container of others."""
+
+    content: str = ""
+    label: str = ""
+    url: str = ""
+    components: "list[OnErrorOmit[Layout]]" = []
+    accessory: "Layout | None" = None
 
 
 class Sticker(PlatformPayload):
@@ -114,6 +138,7 @@ class Body(PlatformPayload):
     mentions: list[OnErrorOmit[User]] = []
     attachments: list[OnErrorOmit[Attachment]] = []
     embeds: list[OnErrorOmit[Embed]] = []
+    components: list[OnErrorOmit[Layout]] = []
     sticker_items: list[OnErrorOmit[Sticker]] = []
 
 
@@ -127,6 +152,7 @@ class Quoted(Body):
 
 class Reference(PlatformPayload):
     message_id: Snowflake | None = None
+    channel_id: Id | None = None
 
 
 class Message(Body):
@@ -137,10 +163,21 @@ class Message(Body):
     guild_id: Id | None = None
     member: Member | None = None
     webhook_id: Id | None = None
+    edited_timestamp: str | None = None
     mention_roles: list[Id] = []
     message_reference: Reference | None = None
     referenced_message: Quoted | None = None
     message_snapshots: list[OnErrorOmit[Snapshot]] = []
+
+    @property
+    def is_spoken(self) -> bool:
+        """False for a notice from Discord itself, such as that somebody joined."""
+        return self.type in _SPOKEN
+
+    @property
+    def quoted_id(self) -> str | None:
+        """The message that it replies to. A forward has a reference too, but it is no reply."""
+        return self.message_reference.message_id if self.message_reference and self.type == _REPLY else None
 
     @property
     def bodies(self) -> list[Body]:

@@ -8,6 +8,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     Binding,
     ChannelAttachment,
+    ChannelCopy,
     ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelDescriptor,
@@ -19,10 +20,11 @@ from astrabox.seams.channel import (
     ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
+    ChannelThread,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.discord import account, directory, files, formatting, rooms
+from channels_app.adapters.discord import account, copies, directory, files, formatting, rooms
 from channels_app.adapters.discord.api import Api, RefusedError
 from channels_app.adapters.discord.config import DESCRIPTOR, Config
 from channels_app.adapters.discord.outbound import Destination, StreamedReply
@@ -99,6 +101,25 @@ class DiscordProvider(ChannelProvider):
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return await rooms.reach(Api.of(binding), room_id)
+
+    async def fetch_message(
+        self, *, binding: Binding, reply_context: Mapping[str, Any], key: str
+    ) -> ChannelCopy | None:
+        bot_id = Config.of(binding).bot_user_id
+        return await copies.fetch_message(Api.of(binding), reply_context["channel_id"], key, bot_id)
+
+    async def fetch_thread(
+        self,
+        *,
+        binding: Binding,
+        reply_context: Mapping[str, Any],
+        room: ChannelRoom,
+        thread: ChannelThread,
+        before: str,
+        limit: int,
+    ) -> Sequence[ChannelCopy]:
+        place, bot_id = (str(room.platform_id), str(thread.message_id)), Config.of(binding).bot_user_id
+        return await copies.fetch_thread(Api.of(binding), *place, before, limit, bot_id)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text)

@@ -1,6 +1,7 @@
 """Turns a request's JSON into a `ChannelInbound`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from astrabox.common.payloads import parse_json_object, problems_by_path, summar
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     ChannelAttention,
+    ChannelCopy,
     ChannelInbound,
     ChannelRecall,
     ChannelRoom,
@@ -16,7 +18,7 @@ from astrabox.seams.channel import (
     ChannelThread,
 )
 from channels_app.adapters.generic_json.files import attachment_of
-from channels_app.adapters.generic_json.payloads import Payload
+from channels_app.adapters.generic_json.payloads import File, Payload, Quote
 
 
 def read(headers: Mapping[str, str], raw_body: bytes, config: Mapping[str, Any]) -> ChannelInbound:
@@ -51,8 +53,8 @@ def _as_inbound(
     named = payload.conversation_id or (thread.id if thread else payload.room)
     conversation = named or payload.sender
     routed = has_callback and signal != "observation"
-    return ChannelInbound(
-        content=payload.text or " ".join(f"[{file.name}]" for file in files),
+    inbound = ChannelInbound(
+        content=_text(payload.text, files),
         dedup_key=key,
         message_id=key,
         conversation_key=named if authorizes else conversation,
@@ -73,7 +75,32 @@ def _as_inbound(
         sender=ChannelSender(name=payload.sender_name, is_bot=bool(payload.sender_is_bot)),
         thread_root=ChannelThread(thread.id, thread.kind, key=thread.id) if thread else None,
         shared_scope=shared_scope,
+        quoted=_copy(payload.quote) if payload.quote else None,
+        edited=bool(payload.edited),
     )
+    return _forwarded(inbound, payload.forwarded_from) if payload.forwarded_from else inbound
+
+
+def _text(text: str | None, files: list[File]) -> str:
+    return text or " ".join(f"[{file.name}]" for file in files)
+
+
+def _copy(quote: Quote) -> ChannelCopy:
+    files = quote.attachments or []
+    return ChannelCopy(
+        _text(quote.text, files),
+        participant=quote.sender,
+        sender_name=quote.sender_name,
+        attachments=tuple(map(attachment_of, files)),
+    )
+
+
+def _forwarded(inbound: ChannelInbound, author: str) -> ChannelInbound:
+    """Make the text and files the original author's, and no longer the sender's."""
+    if not inbound.content:
+        return inbound
+    original = ChannelCopy(inbound.content, sender_name=author, attachments=inbound.attachments)
+    return replace(inbound, content="", attachments=(), forwards=(original,))
 
 
 def _in_payload_terms(problem: str) -> str:

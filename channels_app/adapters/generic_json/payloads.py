@@ -22,6 +22,13 @@ class File(_Lenient):
     data: str
 
 
+class Quote(_Lenient):
+    text: str | None = None
+    sender: str | None = None
+    sender_name: str | None = None
+    attachments: list[File] | None = None
+
+
 class Payload(_Lenient):
     message_id: str | None = None
     text: str | None = None
@@ -35,6 +42,9 @@ class Payload(_Lenient):
     conversation_id: str | None = None
     mention: bool | None = None
     reply_to: str | None = None
+    quote: Quote | None = None
+    forwarded_from: str | None = None
+    edited: bool | None = None
     follow_reply_chain: bool | None = None
     signal: Literal["message", "observation", "authorization"] | None = None
     action: str | None = None

@@ -37,9 +37,9 @@ class Homeserver:
             binding["channel_config"]["homeserver_url"], binding["channel_credentials"]["access_token"]
         )
 
-    async def call(self, method: str, *path: str, **options: Any) -> dict[str, Any]:
+    async def call(self, method: str, *path: str, version: str = "v3", **options: Any) -> dict[str, Any]:
         """Make a request and return the JSON object in its answer. Each item of `path` is one segment."""
-        url = f"{self.url}/_matrix/client/v3/{'/'.join(map(path_segment, path))}"
+        url = f"{self.url}/_matrix/client/{version}/{'/'.join(map(path_segment, path))}"
         response = await http.request(method, url, headers=self.headers, **options)
         if not response.is_success:
             raise _failure(response)

@@ -4,19 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
-from pydantic import ValidationError
-
 from astrabox.common.payloads import storable
 from astrabox.seams.channel import (
-    ChannelAttachment,
     ChannelAttention,
     ChannelInbound,
     ChannelRecall,
     ChannelSender,
     ChannelThread,
-    MediaKind,
 )
-from channels_app.adapters.matrix import keys
+from channels_app.adapters.matrix import content, keys
 from channels_app.adapters.matrix.bursts import Bursts
 from channels_app.adapters.matrix.directory import Room
 from channels_app.adapters.matrix.keys import Route
@@ -24,19 +20,10 @@ from channels_app.adapters.matrix.payloads import Event, MessageContent, Relatio
 
 ENCRYPTED = "The room is end-to-end encrypted, so the message cannot be read. Use a room without encryption."
 
-_MESSAGE_EVENTS = ("m.room.message", "m.sticker")
-_MEDIA: dict[str, MediaKind] = {
-    "m.image": "image",
-    "m.sticker": "image",
-    "m.audio": "audio",
-    "m.video": "video",
-    "m.file": "document",
-}
 _NOT_CONVERSATION = {
     "m.server_notice": "It is a notice from the homeserver.",
     "m.key.verification.request": "It asks to verify encryption keys, which the bot does not have.",
 }
-_QUOTE_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 _PILL = re.compile(r"""href=["']https://matrix\.to/#/([^"'?/]+)""")
 
 
@@ -53,15 +40,28 @@ class Reader:
             recall = ChannelRecall(keys.event_key(room.id, recalled_id), event.sent_at)
             return ChannelInbound(recall=recall, room=room.describe(), shared_scope=keys.SHARED_SCOPE)
         base = self._envelope(event, room)
-        try:
-            message = MessageContent.model_validate(event.content)
-        except ValidationError:
-            message = None
+        message = event.message
         reason = self._ignore_reason(event, message)
         if reason or message is None:
             return replace(base, ignore_reason=reason or "The message is malformed.")
         filled = self._bursts.mark(self._fill(base, event, message, room), event, room.id)
         return self._place(filled, event, message.relation, room)
+
+    def edited_to_mention(self, event: Event, room: Room) -> str | None:
+        """The ID of the message that `event` edits, if the new text mentions the bot."""
+        edit = event.message if event.content.get("m.new_content") and not room.is_direct else None
+        new = event.model_copy(update={"content": edit.new_content}).message if edit else None
+        if edit is None or new is None:
+            return None
+        # Some clients list the new mention only beside the new content.
+        listed = edit.mentions is not None and self.bot_id in (edit.mentions.user_ids or ())
+        mention = listed or self._is_mention(new, new.body, room.members.get(self.bot_id))
+        return edit.replaced_id if mention else None
+
+    def read_edited(self, edited: Event, room: Room) -> ChannelInbound:
+        """Read a message as it stands after an edit that mentions the bot."""
+        inbound = self.read(edited, room)
+        return replace(inbound, attention=ChannelAttention(is_mention=True), edited=True)
 
     def _envelope(self, event: Event, room: Room) -> ChannelInbound:
         return ChannelInbound(
@@ -85,29 +85,28 @@ class Reader:
             return "It is the bot's own message."
         if event.type == "m.room.encrypted":
             return ENCRYPTED
-        if event.type not in _MESSAGE_EVENTS:
+        if event.type not in content.MESSAGE_EVENTS:
             return f"An event of the type {event.type[:80]} is not a message."
         if message is None:
             return None
         if message.relation and message.relation.rel_type == "m.replace":
             return "It edits an earlier message, whose original text is kept."
-        if not message.body.strip() and not _attachments(event, message):
+        if not message.body.strip() and not content.files_of(event, message):
             return "The message is empty."
         return _NOT_CONVERSATION.get(message.msgtype)
 
     def _fill(
         self, base: ChannelInbound, event: Event, message: MessageContent, room: Room
     ) -> ChannelInbound:
-        attachments = _attachments(event, message)
-        text = _own_words(message, has_file=bool(attachments))
+        attachments = content.files_of(event, message)
+        text = content.own_words(message, has_file=bool(attachments))
         name = room.members.get(self.bot_id)
         mention = self._is_mention(message, text, name)
         if mention and name:
             text = self._with_handle(text, name)
-        markers = [f"[{file.media_kind}: {file.title}]" for file in attachments]
         return replace(
             base,
-            content="\n".join(filter(None, [text, *markers])),
+            content=content.with_file_notes(text, attachments),
             attachments=attachments,
             attention=ChannelAttention(is_direct_message=room.is_direct, is_mention=mention),
             retain_context=True,
@@ -121,7 +120,7 @@ class Reader:
         # Clients from before Matrix 1.7 mention with a link, or with a name and a colon.
         html = (message.formatted_body or "").rpartition("</mx-reply>")[2]
         linked = self.bot_id in map(unquote, _PILL.findall(html))
-        return linked or bool(name and text.casefold().startswith(f"{name.casefold()}:"))
+        return linked or bool(name and re.match(rf"{re.escape(name)}[:\uff1a]", text, re.IGNORECASE))
 
     def _with_handle(self, text: str, name: str) -> str:
         """Replace a leading name of several words with the bot's handle, so that a command can follow it."""
@@ -154,29 +153,4 @@ def _recalled_id(event: Event) -> str | None:
     if event.type == "m.room.redaction":
         # Before room version 11 the homeserver checks only the top-level field, so it comes first.
         return storable(event.redacts) if isinstance(event.redacts, str) else event.text("redacts")
-    return event.event_id if event.type in _MESSAGE_EVENTS and event.is_redacted else None
-
-
-def _attachments(event: Event, message: MessageContent) -> tuple[ChannelAttachment, ...]:
-    media = _MEDIA.get(event.type) or _MEDIA.get(message.msgtype)
-    if media is None:
-        return ()
-    title = message.filename or _without_quote(message) or "unnamed"
-    return (ChannelAttachment.of(message.url or "", title, media),)
-
-
-def _own_words(message: MessageContent, *, has_file: bool) -> str:
-    text = _without_quote(message)
-    if has_file:
-        # The body of a file is its caption only when the name has a field of its own.
-        return text if message.filename and message.filename != text else ""
-    if message.msgtype == "m.emote":
-        return f"* {text}"
-    return f"{text} ({message.geo_uri})" if message.geo_uri else text
-
-
-def _without_quote(message: MessageContent) -> str:
-    """The body without the copy of the quoted message that older clients put before a reply."""
-    if message.relation and message.relation.in_reply_to:
-        return _QUOTE_FALLBACK.sub("", message.body)
-    return message.body
+    return event.event_id if event.type in content.MESSAGE_EVENTS and event.is_redacted else None

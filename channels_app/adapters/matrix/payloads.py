@@ -25,6 +25,8 @@ class Unsigned(Payload):
     """The bot's own standing in the room when the event was sent."""
     prev_content: dict[Any, Any] | None = None
     redacted_because: Any = None
+    relations: dict[Any, Any] = Field({}, alias="m.relations")
+    """What the homeserver adds about later events, such as the latest edit."""
 
 
 class Event(Payload):
@@ -47,6 +49,21 @@ class Event(Payload):
     @property
     def is_redacted(self) -> bool:
         return bool(self.unsigned.redacted_because) or not self.content
+
+    @property
+    def message(self) -> "MessageContent | None":
+        """Its content, if that is a well-formed message."""
+        with suppress(ValidationError):
+            return MessageContent.model_validate(self.content)
+        return None
+
+    def edited_by(self, edit: "Event") -> "Event | None":
+        """This event with the content that `edit` gives it. None unless its own sender made the edit."""
+        new = edit.message and edit.message.new_content
+        if not new or (edit.sender, edit.type) != (self.sender, self.type) or self.is_redacted:
+            return None
+        # An edit cannot move a message to another thread.
+        return self.model_copy(update={"content": new | {"m.relates_to": self.content.get("m.relates_to")}})
 
     def text(self, field: str) -> str | None:
         """A field of the content, if it holds text."""
@@ -96,6 +113,12 @@ class MessageContent(Payload):
     geo_uri: Text | None = None
     mentions: Mentions | None = Field(None, alias="m.mentions")
     relation: Relation | None = Field(None, alias="m.relates_to")
+    new_content: dict[Any, Any] | None = Field(None, alias="m.new_content")
+
+    @property
+    def replaced_id(self) -> str | None:
+        """The event that this one edits."""
+        return self.relation.event_id if self.relation and self.relation.rel_type == "m.replace" else None
 
 
 class EventList(Payload):

@@ -7,6 +7,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     Binding,
     ChannelAttachment,
+    ChannelCopy,
     ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelDescriptor,
@@ -18,10 +19,11 @@ from astrabox.seams.channel import (
     ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
+    ChannelThread,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.matrix import account, directory, files, formatting, keys, rooms
+from channels_app.adapters.matrix import account, copies, directory, files, formatting, keys, rooms
 from channels_app.adapters.matrix.api import Homeserver
 from channels_app.adapters.matrix.config import DESCRIPTOR, check_token, checked_config
 from channels_app.adapters.matrix.outbound import Destination, StreamedReply
@@ -86,6 +88,30 @@ class MatrixProvider(ChannelProvider):
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return await rooms.reach(Homeserver.of(binding), room_id, binding["channel_config"]["user_id"])
+
+    async def fetch_message(
+        self, *, binding: Binding, reply_context: Mapping[str, Any], key: str
+    ) -> ChannelCopy | None:
+        room_id, bot_id = reply_context["room_id"], binding["channel_config"]["user_id"]
+        return await copies.fetch_message(
+            Homeserver.of(binding), room_id, keys.event_id_of(key, room_id), bot_id
+        )
+
+    async def fetch_thread(
+        self,
+        *,
+        binding: Binding,
+        reply_context: Mapping[str, Any],
+        room: ChannelRoom,
+        thread: ChannelThread,
+        before: str,
+        limit: int,
+    ) -> Sequence[ChannelCopy]:
+        place, bot_id = (
+            (reply_context["room_id"], str(thread.message_id)),
+            binding["channel_config"]["user_id"],
+        )
+        return await copies.fetch_thread(Homeserver.of(binding), *place, before, limit, bot_id)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text)

@@ -8,11 +8,12 @@ from uuid import uuid4
 
 from astrabox.common.redaction import describe_error
 from astrabox.seams.channel import Binding, ChannelInbound, ChannelSourceBatch, ChannelSourceEnvelope
+from channels_app.adapters.matrix import copies
 from channels_app.adapters.matrix.api import Homeserver, RefusedError
 from channels_app.adapters.matrix.directory import Room, load_room
 from channels_app.adapters.matrix.inbound import Reader
 from channels_app.adapters.matrix.invitations import Invitations
-from channels_app.adapters.matrix.payloads import EventPage, Sync, read_events
+from channels_app.adapters.matrix.payloads import Event, EventPage, Sync, read_events
 
 logger = logging.getLogger(__name__)
 
@@ -131,8 +132,16 @@ class Source:
                 if room_id in self._rooms:
                     self._rooms[room_id].apply(event)
             elif event.event_id and event.unsigned.membership not in _NOT_IN_THE_ROOM:
-                inbounds.append(self._reader.read(event, await self._room(room_id)))
+                inbounds.append(await self._inbound(event, await self._room(room_id)))
         return inbounds
+
+    async def _inbound(self, event: Event, room: Room) -> ChannelInbound:
+        if original_id := self._reader.edited_to_mention(event, room):
+            # An edit names neither the original's thread nor its sender, who alone may edit it.
+            original = await copies.fetch_event(self._homeserver, room.id, original_id)
+            if edited := original and original.edited_by(event):
+                return self._reader.read_edited(edited, room)
+        return self._reader.read(event, room)
 
     async def _room(self, room_id: str) -> Room:
         if room_id not in self._rooms:

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from astrabox.common.payloads import storable
 from astrabox.seams.channel import ChannelAttachment, MediaKind
@@ -21,21 +22,33 @@ _MEDIA: dict[str, MediaKind] = {
 }
 # Longer sources are files inlined as data: addresses, which are neither fetched nor worth storing.
 _LONGEST_SRC = 4096
+_DEEPEST_FORWARD = 10
 
 
 @dataclass
 class Content:
+    """What a message says, or one that it quotes or forwards."""
+
     text: str = ""
     mentions_bot: bool = False
-    quoted_id: str | None = None
-    quoted_author: str | None = None
-    quoted_media: list[MediaKind] = field(default_factory=list)
     attachments: list[ChannelAttachment] = field(default_factory=list)
+    id: str | None = None
+    author_id: str | None = None
+    author_name: str | None = None
+    quoted: "Content | None" = None
+    forwards: "list[Content]" = field(default_factory=list)
+
+    def all_forwards(self) -> "Iterator[Content]":
+        """Yield each forwarded message, also those inside a merged forward."""
+        for forward in self.forwards:
+            if forward.text or (forward.id and not forward.forwards):
+                yield forward
+            yield from forward.all_forwards()
 
 
 def read_content(markup: str, *, bot_id: str, bot_name: str | None = None) -> Content:
-    """Read the visible text, mentions, quote and files. Of an unknown element, only the text is kept."""
-    reader = _Reader(bot_id, bot_name)
+    """Read the visible text, mentions, files, quote and forwards. Of an unknown element, keep the text."""
+    reader = _Nesting(bot_id, bot_name)
     position = 0
     for tag in _TAG.finditer(markup):
         reader.write(_unescape(markup[position : tag.start()]))
@@ -49,61 +62,75 @@ def read_content(markup: str, *, bot_id: str, bot_name: str | None = None) -> Co
     return reader.finish()
 
 
+class _Nesting:
+    """Gives each quoted or forwarded message inside the markup a reader of its own."""
+
+    def __init__(self, bot_id: str, bot_name: str | None) -> None:
+        self._new_reader = partial(_Reader, bot_id, bot_name)
+        self._open = [("", self._new_reader())]
+
+    def write(self, text: str) -> None:
+        self._open[-1][1].write(text)
+
+    def open(self, name: str, attributes: Mapping[str, str]) -> None:
+        within, reader = self._open[-1]
+        if name == "quote" or (name == "message" and (within == "message" or "forward" in attributes)):
+            nested = self._new_reader()
+            nested.content.id = attributes.get("id")
+            if name == "quote":
+                reader.content.quoted = reader.content.quoted or nested.content
+            elif len(self._open) < _DEEPEST_FORWARD:
+                reader.content.forwards.append(nested.content)
+            self._open.append((name, nested))
+        elif within and name in ("author", "user"):
+            reader.content.author_id = reader.content.author_id or attributes.get("id")
+            reader.content.author_name = reader.content.author_name or attributes.get("name")
+        else:
+            reader.open(name, attributes)
+
+    def close(self, name: str) -> None:
+        if name == self._open[-1][0]:
+            self._open.pop()[1].finish()
+        else:
+            self._open[-1][1].close(name)
+
+    def finish(self) -> Content:
+        message, *_ = (reader.finish() for _, reader in self._open)
+        return message
+
+
 class _Reader:
     def __init__(self, bot_id: str, bot_name: str | None) -> None:
         self._bot_id = bot_id
         self._bot_name = bot_name
-        self._content = Content()
+        self.content = Content()
         self._pieces: list[str] = []
-        self._quotes = 0
-        self._forwards = 0
         self._needs_space = False
         self._link: tuple[str, int] | None = None
 
     def write(self, text: str) -> None:
-        if text and not self._quotes:
+        if text:
             self._pieces.append(f" {text}" if self._needs_space and not text[0].isspace() else text)
             self._needs_space = False
 
     def open(self, name: str, attributes: Mapping[str, str]) -> None:
-        if name == "quote":
-            if not self._quotes and not self._forwards:
-                self._content.quoted_id = self._content.quoted_id or attributes.get("id")
-            self._quotes += 1
-        elif self._quotes:
-            self._open_in_quote(name, attributes)
-        elif name == "message" and (self._forwards or "forward" in attributes):
-            self._forwards += 1
-            self.write("[forwarded]\n" if self._forwards == 1 else "")
-        elif name == "a":
+        if name == "a":
             self._link = attributes.get("href", ""), len(self._pieces)
         else:
             self._write_word(self._stand_in(name, attributes))
 
     def close(self, name: str) -> None:
-        if name == "quote":
-            self._quotes = max(self._quotes - 1, 0)
-        elif name == "a" and self._link:
+        if name == "a" and self._link:
             (href, start), self._link = self._link, None
             label = "".join(self._pieces[start:]).strip()
             if href and href != label:
                 self.write(f" ({href})" if label else href)
         elif name in ("br", "p", "message"):
-            if name == "message" and not self._quotes:
-                self._forwards = max(self._forwards - 1, 0)
             self.write("\n")
 
     def finish(self) -> Content:
-        self._content.text = "".join(self._pieces).strip()
-        return self._content
-
-    def _open_in_quote(self, name: str, attributes: Mapping[str, str]) -> None:
-        if self._quotes > 1 or self._forwards:
-            return
-        if name in ("author", "user"):
-            self._content.quoted_author = self._content.quoted_author or attributes.get("id")
-        elif name in _MEDIA:
-            self._content.quoted_media.append(_MEDIA[name])
+        self.content.text = "".join(self._pieces).strip()
+        return self.content
 
     def _write_word(self, word: str) -> None:
         if word:
@@ -122,14 +149,13 @@ class _Reader:
     def _mention(self, attributes: Mapping[str, str]) -> str:
         if attributes.get("id") != self._bot_id:
             return "@" + next(filter(None, map(attributes.get, ("name", "id", "role", "type"))), "")
-        if not self._forwards:
-            self._content.mentions_bot = True
+        self.content.mentions_bot = True
         # One word, so that core finds a command after it.
         return "@" + "_".join((attributes.get("name") or self._bot_name or self._bot_id).split())
 
     def _attach(self, media: MediaKind, attributes: Mapping[str, str]) -> str:
         src, title = attributes.get("src") or attributes.get("url", ""), attributes.get("title") or None
-        self._content.attachments.append(
+        self.content.attachments.append(
             ChannelAttachment.of(src if len(src) <= _LONGEST_SRC else "", title, media)
         )
         return f"[{media}: {title}]" if title else f"[{media}]"

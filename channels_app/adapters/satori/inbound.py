@@ -9,7 +9,7 @@ from astrabox.seams.channel import (
     ChannelRoom,
     ChannelSender,
 )
-from channels_app.adapters.satori import referrers
+from channels_app.adapters.satori import copies, referrers
 from channels_app.adapters.satori.config import MESSAGE_CHARS
 from channels_app.adapters.satori.content import Content, read_content
 from channels_app.adapters.satori.keys import Route
@@ -77,16 +77,17 @@ class Reader:
         if event.type == "message-deleted":
             return ChannelInbound(recall=ChannelRecall(key, event.sent_at), room=base.room)
         is_own = event.user is not None and event.user.id == bot.id
-        if event.type == "message-updated" and not is_own:
+        content = read_content(message.content, bot_id=bot.id, bot_name=bot.name)
+        edited = event.type == "message-updated" and not is_own
+        if edited and not content.mentions_bot:
             reason = "It edits an earlier message, whose original text is kept."
             return replace(base, dedup_key=f"{key}/edit/{event.timestamp or 0:.0f}", ignore_reason=reason)
-        if event.type != "message-created":
+        if event.type != "message-created" and not edited:
             return None
-        base = replace(base, dedup_key=key, message_id=message.id)
+        base = replace(base, dedup_key=key, message_id=message.id, edited=edited)
         if is_own:
             return replace(base, ignore_reason="It is the bot's own message.")
-        content = read_content(message.content, bot_id=bot.id, bot_name=bot.name)
-        if not content.text:
+        if not (content.text or any(content.all_forwards())):
             return replace(base, ignore_reason="The message holds neither text nor a file.")
         return self._message(base, content, message, route)
 
@@ -95,21 +96,24 @@ class Reader:
     ) -> ChannelInbound:
         direct = base.room is not None and base.room.kind == "dm"
         may_continue = len(content.text) >= _NEARLY_FULL * self.message_chars
+        quoted = copies.quoted_in(message, content, route)
         inbound = replace(
             base,
             content=content.text,
             attachments=tuple(content.attachments),
-            attention=ChannelAttention(direct, content.mentions_bot, content.quoted_author == route.self_id),
-            reference=route.key(content.quoted_id) if content.quoted_id else None,
-            reply_to_media=tuple(content.quoted_media),
+            attention=ChannelAttention(direct, content.mentions_bot, quoted.author_id == route.self_id),
+            reference=route.key(quoted.id) if quoted.id else None,
+            quoted=copies.copy_of(quoted, route) if quoted.text else None,
+            forwards=tuple(copies.copy_of(forward, route) for forward in content.all_forwards()),
+            reply_to_media=tuple(file.media_kind for file in quoted.attachments),
             reply_context=replace(route, quote_id=None if direct else message.id).as_context(),
             retain_context=True,
             hold_seconds=_WAIT_FOR_TAIL_SECONDS if may_continue else 0,
         )
         if direct or self.grouping != "reply_chain":
             return inbound
-        chain = f"{base.conversation_key}/chain/{content.quoted_id or message.id}"
-        return replace(inbound, conversation_key=chain, conversation_from_reference=bool(content.quoted_id))
+        chain = f"{base.conversation_key}/chain/{quoted.id or message.id}"
+        return replace(inbound, conversation_key=chain, conversation_from_reference=bool(quoted.id))
 
 
 def _press(event: Event, base: ChannelInbound, route: Route) -> ChannelInbound | None:

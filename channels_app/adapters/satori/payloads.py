@@ -81,6 +81,10 @@ class Member(Payload):
 class Message(Payload):
     id: str = ""
     content: str = ""
+    user: User | None = None
+    member: Member | None = None
+    quote: "Message | None" = None
+    """What it replies to, from a gateway that does not put that into `content`."""
 
 
 class Position(Payload):

@@ -8,6 +8,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     Binding,
     ChannelAttachment,
+    ChannelCopy,
     ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelDescriptor,
@@ -19,10 +20,11 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     FetchedAttachment,
 )
-from channels_app.adapters.satori import account, files, rooms
+from channels_app.adapters.satori import account, copies, files, rooms
 from channels_app.adapters.satori.api import Gateway
 from channels_app.adapters.satori.config import DESCRIPTOR, MESSAGE_CHARS, check_token, checked_config
 from channels_app.adapters.satori.connection import PING_SECONDS
+from channels_app.adapters.satori.keys import Route
 from channels_app.adapters.satori.outbound import Destination, StreamedReply
 from channels_app.adapters.satori.source import Source
 
@@ -74,6 +76,11 @@ class SatoriProvider(ChannelProvider):
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return await rooms.reach(Gateway.of(binding), room_id, binding["channel_config"].get("login"))
+
+    async def fetch_message(
+        self, *, binding: Binding, reply_context: Mapping[str, Any], key: str
+    ) -> ChannelCopy | None:
+        return await copies.fetch_message(Gateway.of(binding), Route(**reply_context), key)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return split_markdown(text, config.get("max_message_length", MESSAGE_CHARS), utf16_length)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -25,8 +25,11 @@ class Directory:
         self.names: dict[str, str] = {}
 
     async def learn_from(self, payload: Mapping[str, Any]) -> None:
-        unknown = [id_ for id_ in dict.fromkeys(_ids_in(payload)) if id_ not in self.names]
-        await asyncio.gather(*map(self._learn, unknown[:_LOOKUPS_PER_EVENT]))
+        await self.learn(_ids_in(payload), most=_LOOKUPS_PER_EVENT)
+
+    async def learn(self, ids: Iterable[str], *, most: int) -> None:
+        unknown = [id_ for id_ in dict.fromkeys(ids) if id_ not in self.names]
+        await asyncio.gather(*map(self._learn, unknown[:most]))
 
     async def _learn(self, id_: str) -> None:
         self.names[id_] = ""

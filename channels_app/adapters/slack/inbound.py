@@ -16,12 +16,9 @@ from astrabox.seams.channel import (
     ChannelSender,
     ChannelThread,
 )
-from channels_app.adapters.slack import content, keys
+from channels_app.adapters.slack import content, copies, keys
 from channels_app.adapters.slack.config import Config
-from channels_app.adapters.slack.payloads import Message, Press, Profile
-
-_SPOKEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
-_SLACK_ITSELF = {"USLACK", "USLACKBOT"}
+from channels_app.adapters.slack.payloads import Message, Press
 
 # Slack cuts a long paste into messages of up to 4,000 characters.
 _NEARLY_FULL = 3900
@@ -49,20 +46,36 @@ class Reader:
             case {"type": "block_actions"}:
                 return self._press(Press.model_validate(payload))
             case {"event": {"type": "message" | "app_mention"} as event}:
-                return self._message_event(Message.model_validate(event))
+                return self._message_event(Message.model_validate(self._edited_form(event) or event))
             case {"event": {"type": str(kind)}} | {"type": str(kind)} | {"command": str(kind)}:
                 return _ignored(f"Slack's {kind[:64]} is not a message.")
         return _ignored("The payload holds no event.")
+
+    def _edited_form(self, event: dict[str, Any]) -> dict[str, Any] | None:
+        """The message as it now reads, if `event` is an edit that adds a mention of the bot."""
+        match event:
+            case {
+                "subtype": "message_changed",
+                "message": {"text": str(text)} as message,
+                "previous_message": {"text": str(previous)},
+            } if self._mentions_bot(text) and not self._mentions_bot(previous):
+                place = {name: event.get(name) for name in ("channel", "channel_type")}
+                return {**message, **place, "edited": True}
+        return None
+
+    def _mentions_bot(self, text: str) -> bool:
+        return self.config.bot_user_id in content.named_ids(text)
 
     def _message_event(self, message: Message) -> ChannelInbound:
         if deleted := _deleted_ts(message):
             recall = ChannelRecall(keys.message(message.channel, deleted), _time(message.ts))
             return ChannelInbound(recall=recall, room=self._room_of(message), shared_scope=self._scope)
-        if message.subtype == "message_changed" or message.edited:
+        # An edit that adds the mention also arrives as an `app_mention` that is marked as edited.
+        if message.subtype == "message_changed" or (message.edited and not self._mentions_bot(message.text)):
             return _ignored("An edit or a link preview; the original text is kept.")
-        if message.subtype not in _SPOKEN_SUBTYPES or message.user in _SLACK_ITSELF:
+        if not message.is_spoken:
             return _ignored("A notice from Slack itself.")
-        author = message.user or message.bot_id
+        author = message.author
         if author is None:
             return _ignored("The message names no sender.")
         if author in (self.config.bot_user_id, self.config.bot_id):
@@ -70,8 +83,9 @@ class Reader:
         return self._message(message, author)
 
     def _message(self, message: Message, author: str) -> ChannelInbound:
-        text = content.text_of(message, {**self.names, self.config.bot_user_id: self.config.bot_name})
-        if not text:
+        names = {**self.names, self.config.bot_user_id: self.config.bot_name}
+        text, shares = content.text_of(message, names), copies.shared_in(message, self.config, names)
+        if not (text or shares):
             return _ignored("The message has no text and no file.")
         room = self._room_of(message)
         attention = self._attention(message, room)
@@ -79,10 +93,13 @@ class Reader:
         thread_ts = root or (message.ts if self._opens_thread(message, attention) else None)
         return ChannelInbound(
             content=text,
-            attachments=content.files_of(message),
+            attachments=content.files_of(message.files),
+            forwards=shares,
+            edited=bool(message.edited),
             dedup_key=keys.message(message.channel, message.ts),
             conversation_key=keys.conversation(message.channel, thread_ts),
             reference=keys.message(message.channel, root) if root else None,
+            reference_is_root=True,
             thread_root=_thread(message.channel, thread_ts),
             reply_context=_route(message.channel, thread_ts),
             private_reply_context=_private_route(message.channel, root, message.user, room),
@@ -102,7 +119,7 @@ class Reader:
         # The text decides, not the event's type: one mention arrives as `message` and as `app_mention`.
         return ChannelAttention(
             is_direct_message=room.kind == "dm",
-            is_mention=self.config.bot_user_id in content.named_ids(message.text),
+            is_mention=self._mentions_bot(message.text),
             is_reply_to_agent=message.parent_user_id == self.config.bot_user_id,
         )
 
@@ -116,11 +133,9 @@ class Reader:
         return attention.is_mention and self.config.reply_in_thread and not _may_continue(message)
 
     def _sender(self, message: Message, author: str) -> ChannelSender:
-        profile = message.user_profile or message.bot_profile or Profile()
-        name = self.names.get(author) or profile.display_name or profile.real_name
         return ChannelSender(
-            name=name or message.username or profile.name,
-            username=profile.name,
+            name=self.names.get(author) or message.author_name,
+            username=message.author_profile.name,
             is_bot=message.bot_id is not None,
         )
 

@@ -10,6 +10,9 @@ Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}$")]
 Ts = Annotated[str, Field(pattern=r"^[0-9]{1,10}\.[0-9]{1,9}$")]
 """A message's time, which is also its ID within a channel. As a float it would lose digits."""
 
+_SPOKEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+_SLACK_ITSELF = {"USLACK", "USLACKBOT"}
+
 
 class Payload(PlatformPayload):
     absent_values = (None, "")
@@ -32,21 +35,63 @@ class File(Payload):
 class Element(Payload):
     """A block, or anything inside one."""
 
+    type: str = ""
+    title: "str | Element" = ""
     text: "str | Element" = ""
+    description: "str | Element" = ""
+    alt_text: str = ""
     value: str | int | float = ""
     url: str = ""
+    name: str = ""
+    """An emoji's name."""
+    user_id: str = ""
+    channel_id: str = ""
+    range: str = ""
+    """Whom a broadcast notifies, such as `here`."""
+    fields: "list[OnErrorOmit[Element]]" = []
     elements: "list[OnErrorOmit[Element]]" = []
+    accessory: "Element | None" = None
     rows: "list[list[Element]]" = []
+
+
+class SharedBody(Payload):
+    blocks: list[OnErrorOmit[Element]] = []
+
+
+class SharedBlocks(Payload):
+    message: SharedBody
 
 
 class Attachment(Payload):
     """A shared message, a pasted table, a link's preview or another app's card. Never a file."""
 
+    pretext: str = ""
+    author_name: str = ""
     title: str = ""
+    title_link: str = ""
     text: str = ""
-    is_share: bool = False
-    from_url: str | None = None
+    fields: list[OnErrorOmit[Element]] = []
     blocks: list[OnErrorOmit[Element]] = []
+    actions: list[OnErrorOmit[Element]] = []
+    footer: str = ""
+    fallback: str = ""
+    from_url: str | None = None
+
+    is_share: bool = False
+    is_msg_unfurl: bool = False
+    author_id: str | None = None
+    author_subname: str = ""
+    channel_id: str | None = None
+    channel_name: str = ""
+    ts: str | float | None = None
+    message_blocks: list[OnErrorOmit[SharedBlocks]] = []
+    files: list[OnErrorOmit[File]] = []
+    attachments: "list[OnErrorOmit[Attachment]]" = []
+
+    @property
+    def shows_message(self) -> bool:
+        """Whether it is a shared message, or the preview of a link to one."""
+        return self.is_share or self.is_msg_unfurl
 
 
 class Profile(Payload):
@@ -95,10 +140,29 @@ class Message(Payload):
     thread_ts: Ts | None = None
     parent_user_id: Id | None = None
     files: list[OnErrorOmit[File]] = []
+    blocks: list[OnErrorOmit[Element]] = []
     attachments: list[OnErrorOmit[Attachment]] = []
     edited: object = None
     deleted_ts: Ts | None = None
     message: OtherMessage | None = None
+
+    @property
+    def is_spoken(self) -> bool:
+        """False for a notice from Slack itself, such as that somebody joined."""
+        return self.subtype in _SPOKEN_SUBTYPES and self.user not in _SLACK_ITSELF
+
+    @property
+    def author(self) -> str | None:
+        return self.user or self.bot_id
+
+    @property
+    def author_profile(self) -> Profile:
+        return self.user_profile or self.bot_profile or Profile()
+
+    @property
+    def author_name(self) -> str | None:
+        profile = self.author_profile
+        return profile.display_name or profile.real_name or self.username or profile.name
 
 
 class Action(Payload):

@@ -9,6 +9,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     Binding,
     ChannelAttachment,
+    ChannelCopy,
     ChannelDeliveryHandle,
     ChannelDeliveryReceipt,
     ChannelDescriptor,
@@ -20,10 +21,21 @@ from astrabox.seams.channel import (
     ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
+    ChannelThread,
     FetchedAttachment,
     MemberStatus,
 )
-from channels_app.adapters.slack import account, directory, files, formatting, keys, rooms, source, webhook
+from channels_app.adapters.slack import (
+    account,
+    copies,
+    directory,
+    files,
+    formatting,
+    keys,
+    rooms,
+    source,
+    webhook,
+)
 from channels_app.adapters.slack.api import Api, RefusedError
 from channels_app.adapters.slack.config import DESCRIPTOR, Config
 from channels_app.adapters.slack.inbound import Reader
@@ -118,6 +130,19 @@ class SlackProvider(ChannelProvider):
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return rooms.reach(room_id, Config.of(binding))
+
+    async def fetch_thread(
+        self,
+        *,
+        binding: Binding,
+        reply_context: Mapping[str, Any],
+        room: ChannelRoom,
+        thread: ChannelThread,
+        before: str,
+        limit: int,
+    ) -> Sequence[ChannelCopy]:
+        place = reply_context["channel"], str(thread.message_id)
+        return await copies.fetch_thread(Api.of(binding), Config.of(binding), *place, before, limit)
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text, streaming=self.streams(config=config))

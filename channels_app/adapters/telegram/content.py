@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from astrabox.common.mentions import find_mentions, touches_unspaced_text
 from astrabox.seams.channel import ChannelAttachment, MediaKind
 from channels_app.adapters.telegram.config import Config
-from channels_app.adapters.telegram.payloads import Entity, File, Message
+from channels_app.adapters.telegram.payloads import Entity, File, Media, Message
 
 # An animation comes with a `document` too, so the first match wins.
 _FILE_FIELDS: dict[str, tuple[MediaKind, str]] = {
@@ -25,18 +26,23 @@ _DESCRIBED_FIELDS = {
     "dice": ("emoji", "value"),
     "checklist": ("title", "tasks"),
 }
+_LITERAL_ENTITIES = ("code", "pre", "url", "email")
 _RICH_TEXT_FIELDS = ("label", "summary", "text", "expression", "alternative_text", "caption", "credit")
 _RICH_LINE_FIELDS = ("blocks", "items", "cells")
 
 
 def content_of(message: Message) -> str:
     """The text, then a bracketed note for each thing that is not text. Empty for a service message."""
-    files = [f"[{file.media_kind}: {file.title}]" for file in attachments_of(message)]
+    files = file_notes(message)
     lines = [_marked_up_text(message), _plain(message.rich_message), *files, *_descriptions(message)]
     return "\n".join(line for line in lines if line)
 
 
-def attachments_of(message: Message) -> tuple[ChannelAttachment, ...]:
+def file_notes(message: Media) -> list[str]:
+    return [f"[{file.media_kind}: {file.title}]" for file in attachments_of(message)]
+
+
+def attachments_of(message: Media) -> tuple[ChannelAttachment, ...]:
     if message.photo:
         largest = max(reversed(message.photo), key=lambda size: size.width)
         return (ChannelAttachment(f"{largest.file_id} image/jpeg", "image", "photo.jpg"),)
@@ -59,6 +65,23 @@ def _attachment(file: File, media: MediaKind, default_title: str) -> ChannelAtta
 
 
 def mentions_bot(message: Message, config: Config) -> bool:
+    """Whether its sender mentions the bot. A mention inside a forward is somebody else's."""
+    if message.forwarded_from:
+        return False
+    return _marked_mention(message, config) or _unmarked_mention(message, config)
+
+
+def _unmarked_mention(message: Message, config: Config) -> bool:
+    """Telegram marks no mention that touches a letter, as one in Chinese or Japanese text does."""
+    literal = [text for entity, text in _spans(message) if entity.type in _LITERAL_ENTITIES]
+    found, in_literals = (
+        sum(map(touches_unspaced_text, find_mentions(text, [config.bot_username])))
+        for text in (message.text or message.caption, "\n".join(literal))
+    )
+    return found > in_literals
+
+
+def _marked_mention(message: Message, config: Config) -> bool:
     handle = f"@{config.bot_username}".lower()
     return any(
         (entity.type in ("mention", "bot_command") and text.lower().endswith(handle))
@@ -71,7 +94,7 @@ def mentions_bot(message: Message, config: Config) -> bool:
 
 def commands_another_bot(message: Message, config: Config) -> bool:
     """Whether it starts like `/stop@other_bot`."""
-    return any(
+    return not message.forwarded_from and any(
         text.partition("@")[2].lower() not in ("", config.bot_username.lower())
         for entity, text in _spans(message)
         if entity.type == "bot_command" and entity.offset == 0

@@ -18,6 +18,7 @@ from astrabox.seams.channel import (
     ChannelSenderChat,
     ChannelThread,
 )
+from channels_app.adapters.telegram import copies
 from channels_app.adapters.telegram.config import Config
 from channels_app.adapters.telegram.content import (
     attachments_of,
@@ -48,6 +49,8 @@ def _resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
         return ChannelInbound(ignore_reason=f"unreadable update: {summarise(problems_by_path(error))}")
     if message := update.message or update.channel_post or update.business_message:
         return _unusable(message, config) or _message(message, config)
+    if (edited := update.edited_message) and not _is_private(edited) and mentions_bot(edited, config):
+        return _unusable(edited, config) or replace(_message(edited, config), edited=True)
     if update.callback_query:
         return _press(update.callback_query, config)
     if (deleted := update.deleted_business_messages) and deleted.message_ids:
@@ -76,10 +79,13 @@ def _unusable(message: Message, config: Config) -> ChannelInbound | None:
 def _message(message: Message, config: Config) -> ChannelInbound:
     route, quoted = Route.back_to(message), message.quoted
     participant, sender = _sender(message)
+    forwarded = copies.forwarded_in(message, config)
     return replace(
         _placed(message, config),
-        content=content_of(message),
-        attachments=attachments_of(message),
+        content="" if forwarded else content_of(message),
+        attachments=() if forwarded else attachments_of(message),
+        forwards=(forwarded,) if forwarded else (),
+        quoted=copies.quoted_in(message, config),
         dedup_key=route.key(config.bot_id, message.message_id),
         reference=route.key(config.bot_id, quoted.message_id) if quoted else None,
         reply_to_media=tuple(file.media_kind for file in attachments_of(quoted)) if quoted else (),

@@ -65,7 +65,39 @@ class DirectMessagesTopic(Payload):
     topic_id: int
 
 
-class Message(Payload):
+class Origin(Payload):
+    """Who first sent a forwarded message. Which fields are set depends on the kind of author."""
+
+    sender_user: User | None = None
+    sender_user_name: str | None = None
+    """The name of a user who hides their account."""
+    sender_chat: Chat | None = None
+    chat: Chat | None = None
+    """The channel of a forwarded post."""
+    author_signature: str | None = None
+
+
+class TextQuote(Payload):
+    text: str
+
+
+class Media(Payload):
+    """The files of a message, or of one in another chat that it replies to."""
+
+    photo: list[File] = []
+    document: File | None = None
+    animation: File | None = None
+    audio: File | None = None
+    voice: File | None = None
+    video: File | None = None
+    video_note: File | None = None
+
+
+class ExternalReply(Media):
+    origin: Origin
+
+
+class Message(Media):
     message_id: int
     chat: Chat
     date: int = 0
@@ -79,6 +111,9 @@ class Message(Payload):
     is_topic_message: bool = False
     direct_messages_topic: DirectMessagesTopic | None = None
     reply_to_message: "Message | None" = None
+    external_reply: ExternalReply | None = None
+    quote: TextQuote | None = None
+    forward_origin: Origin | None = None
     media_group_id: str | None = None
     migrate_to_chat_id: int | None = None
     migrate_from_chat_id: int | None = None
@@ -88,14 +123,6 @@ class Message(Payload):
     caption: str = ""
     caption_entities: list[Entity] = []
     rich_message: dict[str, Any] | None = None
-
-    photo: list[File] = []
-    document: File | None = None
-    animation: File | None = None
-    audio: File | None = None
-    voice: File | None = None
-    video: File | None = None
-    video_note: File | None = None
 
     sticker: dict[str, Any] | None = None
     venue: dict[str, Any] | None = None
@@ -108,6 +135,11 @@ class Message(Payload):
     @property
     def topic_id(self) -> int | None:
         return self.message_thread_id if self.is_topic_message else None
+
+    @property
+    def forwarded_from(self) -> Origin | None:
+        """Who wrote a message that a person forwarded. A linked channel's post is that channel's own."""
+        return None if self.is_automatic_forward else self.forward_origin
 
     @property
     def quoted(self) -> "Message | None":
@@ -131,6 +163,7 @@ class DeletedBusinessMessages(Payload):
 
 class Update(Payload):
     message: Message | None = None
+    edited_message: Message | None = None
     channel_post: Message | None = None
     business_message: Message | None = None
     deleted_business_messages: DeletedBusinessMessages | None = None

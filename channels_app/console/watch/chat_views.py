@@ -163,7 +163,7 @@ def message_in_place(request: Request, message_id: int) -> HttpResponse:
 def download(request: Request, attachment_id: int) -> FileResponse:
     """Send a file as a download of no type, so that a sender's file never runs as one of our pages."""
     file = get_object_or_404(Attachment.objects.select_related("message__deployment"), pk=attachment_id)
-    if not file.message.tier or chats.is_anothers_dm(file.message, request.user):
+    if not (file.message and file.message.tier) or chats.is_anothers_dm(file.message, request.user):
         raise Http404
     if file.file and file.file.storage.exists(file.file.name or ""):
         content: Any = file.file.open("rb")

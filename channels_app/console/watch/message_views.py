@@ -20,6 +20,7 @@ from channels_app.console.watch.pages import (
     reporting,
     wants_fragment,
 )
+from channels_app.console.watch.quotes import quotes_of
 from channels_app.console.watch.story import story_of
 from channels_app.queries import cost_of, with_story
 from inbox.actions import mark_message
@@ -40,6 +41,7 @@ def story(request: Request, message_id: int) -> HttpResponse:
     shown = {
         "message": message,
         "files": message.attachments.defer("src", "text").order_by("id") if message.tier else (),
+        "quotes": quotes_of(message),
         "cost": cost_of(message),
         "chapters": story_of(message),
         "broken": with_sources(

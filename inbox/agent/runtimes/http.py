@@ -112,6 +112,10 @@ def _message(message: TurnMessage, *, files: bool = True) -> dict[str, Any]:
         **vars(message),
         "sent_at": message.sent_at.isoformat(),
         "files": list(map(_file, message.files)) if files else [],
+        "quotes": [
+            {**vars(quote), "files": list(map(_file, quote.files)) if files else []}
+            for quote in message.quotes
+        ],
     }
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from astrabox.seams.tool import ToolError
-from inbox.agent.request import author_of
+from inbox.agent.speakers import author_of
 from inbox.agent.tools.base import Builtin, InChatOnly, Scope
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (

@@ -26,6 +26,7 @@ NO_CHAT_TEXT = {
     "inbox.Conversation": "key",
     "inbox.Message": "dedup_key participant reply_context private_reply_context frame tier",
     "inbox.Question": "key asker",
+    "inbox.Quote": "key tier",
     "inbox.Session": "key",
     "inbox.SourceEvent": "participant",
     "inbox.ToolCall": "call_id name",

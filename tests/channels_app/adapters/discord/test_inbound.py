@@ -87,8 +87,13 @@ async def test_a_forward_is_read_but_is_neither_reply_nor_mention(discord, bot):
 
     inbound = await bot.next()
 
-    assert inbound.content == "Forwarded:\n> @Astra_Bot hi\n> [file: a.txt]"
-    assert (inbound.reference, inbound.attention.addressed, len(inbound.attachments)) == (None, False, 1)
+    (forward,) = inbound.forwards
+    assert (forward.content, forward.key, len(forward.attachments)) == (
+        "@Astra_Bot hi\n[file: a.txt]",
+        "5",
+        1,
+    )
+    assert (inbound.content, inbound.reference, inbound.attention.addressed) == ("", None, False)
 
 
 async def test_a_voice_message_without_text_is_audio(discord, bot):

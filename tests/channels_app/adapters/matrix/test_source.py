@@ -107,7 +107,7 @@ async def test_edits_reactions_and_deletions_are_never_messages(follow, alice, b
     async with follow() as follower:
         first = alice.say(room, "first", to=bot)
         original = await follower.until("first")
-        alice.edit(room, first, "changed", to=bot)
+        alice.edit(room, first, "changed")
         alice.send(
             room, {"m.relates_to": {"rel_type": "m.annotation", "event_id": first, "key": "👍"}}, "m.reaction"
         )

@@ -65,7 +65,7 @@ def test_a_message_is_known_by_login_channel_and_id_but_not_by_its_place_in_the_
         ('<quote id="40"><at id="1"/> earlier</quote>yes', "yes", False),
         (
             '<message forward><message><at id="1"/> hi</message></message>',
-            "[forwarded]\n@Astra_Box hi",
+            "",
             False,
         ),
         (
@@ -160,5 +160,5 @@ def test_a_mangled_event_is_refused_or_gives_a_storable_outcome(raw):
     except ValidationError:
         return
     if inbound := Reader(SECRET, "reply_chain").read(parsed):
-        assert inbound.content or inbound.action or inbound.ignore_reason
+        assert inbound.content or inbound.forwards or inbound.action or inbound.ignore_reason
         assert b"\\u0000" not in json.dumps(asdict(inbound), ensure_ascii=False, default=str).encode()

@@ -98,7 +98,9 @@ def test_a_shared_message_is_read_but_a_link_preview_is_not():
         {"from_url": "https://x.example/2", "text": "Buy now"},
     ]
 
-    assert hear(message("see", attachments=attachments)).content == "see\n> the build is red"
+    inbound = hear(message("see", attachments=attachments))
+
+    assert (inbound.content, [copy.content for copy in inbound.forwards]) == ("see", ["the build is red"])
 
 
 def test_files_without_text_are_listed_by_kind():
@@ -132,7 +134,7 @@ def test_another_bot_is_reported_as_one():
         (message(MENTION, user=BOT, bot_id=BOT_ID), "own message"),
         (message(MENTION, user=None, bot_id=BOT_ID, subtype="bot_message"), "own message"),
         (fake.edit(message(MENTION), attachments=[{"title": "Preview"}]), "edit"),
-        (fake.as_app_mention(message(MENTION, edited={"ts": "2.0"})), "edit"),
+        (fake.edit(message("one"), text="two", edited={"ts": "2.0"}), "edit"),
         (message(f"{MENTION} has joined", subtype="channel_join"), "Slack itself"),
         (message(""), "no text"),
         (message("hi", ts=5), "cannot be read (ts"),

@@ -1,0 +1,41 @@
+"""Acting on an edit that adds a mention of the Agent. Any other edit changes nothing."""
+
+import dataclasses
+
+from django.conf import settings
+from django.utils import timezone
+
+from astrabox.seams.channel import ChannelInbound
+from astrabox.work.leases import after
+from channels_app.ingress import clean, redelivery
+from deployments.models import Deployment
+from inbox.models import Message
+
+UNUSED = "An edit that adds no mention, or of a message that has run; the original text is kept."
+
+
+def is_new_question(inbound: ChannelInbound) -> bool:
+    """Whether an edited message that we never received is answered.
+
+    An old one may have had its mention all along, and platforms report reactions as edits too.
+    """
+    return clean.facts_of(inbound).mention and clean.sent_at(inbound) > after(-settings.MESSAGE_STALE_SECONDS)
+
+
+def adds_mention(message: Message, inbound: ChannelInbound) -> bool:
+    """Whether the edit is its sender's first call to the Agent in a message that has not run."""
+    known, edited = message.facts, clean.facts_of(inbound)
+    same_origin = (message.participant, known.direct) == (inbound.participant or "", edited.direct)
+    same_room = not (known.room and edited.room) or known.room.id == edited.room.id
+    calls = edited.mention and not known.addressed and not known.observation
+    return same_origin and same_room and calls and redelivery.has_not_run(message)
+
+
+def promote(deployment: Deployment, message: Message, inbound: ChannelInbound) -> None:
+    """Give the message its new text, and decide on it again as a mention that arrived now."""
+    assert message.event is not None
+    message.event.text = inbound.content
+    message.event.save(update_fields=["text"])
+    message.write(received_at=timezone.now())
+    facts = dataclasses.replace(message.facts, mention=True, edited=True)
+    redelivery.decide_again(deployment, message, facts, inbound)
