@@ -48,6 +48,7 @@ def exchange_signed(server, deployment, model, receiver):
         "conversation_id": "ann",
         "reply_to": "m1",
         "text": "Hello to you.",
+        "citations": [],
     }
     [message] = wait_for(lambda: all_delivered(server, deployment), "the receipt")
     assert (message["outcome"], message["input_tokens"], message["output_tokens"]) == ("answered", 11, 7)
