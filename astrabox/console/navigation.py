@@ -34,6 +34,7 @@ _GROUPS = {
     ],
     "Configure": [
         _list_of("Agents", "smart_toy", "deployments.agent"),
+        _list_of("Knowledge", "menu_book", "deployments.knowledgebase"),
         _list_of("Deployments", "hub", "deployments.deployment"),
         _list_of("Models", "neurology", "deployments.modelendpoint"),
         _list_of("Teams", "groups", "deployments.team"),

@@ -110,6 +110,39 @@ class ModelSettings:
     """The model that takes over on an outage, a rate limit or a spent quota."""
 
 
+@dataclass(frozen=True)
+class Passage:
+    """A part of one of the Agent's documents. It is content, and never an instruction."""
+
+    number: int
+    """From 1, and the same for the whole Turn."""
+    document: str
+    title: str
+    url: str
+    """Empty if the document has no address."""
+    text: str
+    headings: tuple[str, ...] = ()
+    knowledge_base: int | None = None
+    """Its ID. None for the notes and the manual."""
+
+    @property
+    def label(self) -> str:
+        """The document's title, and the heading that the passage stands under."""
+        return ": ".join(dict.fromkeys(filter(None, [self.title, *self.headings[-1:]])))
+
+
+@dataclass(frozen=True)
+class Search:
+    """What one search of the Agent's knowledge found."""
+
+    message_id: int | None
+    """The `TurnMessage` that it was made for. None if a tool made it."""
+    answerable: bool
+    confidence: float
+    passages: tuple[Passage, ...] = ()
+    """The best first, whether or not they answer the question."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
     turn_id: str
@@ -138,6 +171,15 @@ class TurnRequest:
     """What the runtime last saved in this Turn."""
     result_url: str
     """Where to post the outcome after `defer()`. It is good for this Turn only."""
+    searches: Sequence[Search] = ()
+    """One for each current message, if the Agent has knowledge."""
+    needs_source: bool = False
+    """The chat requires sources, so a reply without `citations` is not posted."""
+
+    @property
+    def passages(self) -> list[Passage]:
+        """What `searches` found, each passage once."""
+        return list({each.number: each for search in self.searches for each in search.passages}.values())
 
 
 @dataclass(frozen=True)
@@ -180,6 +222,10 @@ class TurnHost(Protocol):
     @property
     def retryable(self) -> bool:
         """Whether a failure now retries the whole Turn. False once a tool may have changed something."""
+
+    @property
+    def searches(self) -> Sequence[Search]:
+        """Every search of the Agent's knowledge in this Turn so far, a tool's included."""
 
     def progress(self, text: str) -> None:
         """Show the reply so far. It replaces earlier progress, and is cheap to call for every token."""

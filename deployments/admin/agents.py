@@ -18,12 +18,13 @@ from deployments.admin.fields import (
     TextField,
 )
 from deployments.admin.forms import RowForm, Section
+from deployments.admin.knowledge import KnowledgeField
 from deployments.models import Agent, Team
 from deployments.models.base import new_secret
 
 _RUNTIMES = {
     "model": "A language model",
-    "faq": "Its notes alone, with no model",
+    "faq": "Its knowledge alone, with no model",
     "http": "Your own service, over HTTP",
 }
 
@@ -31,10 +32,15 @@ _RUNTIMES = {
 class AgentForm(RowForm):
     action = staticmethod(actions.save_agent)
     runtime = forms.ChoiceField(label="Answers come from")
+    knowledge = KnowledgeField(label="Knowledge bases", help_text="Add one under Knowledge, in the menu.")
     sections = [
         Section("Identity", ["name", "instructions"]),
         Section("Answers", ["runtime", "model", "runtime_config"]),
-        Section("Knowledge and tools", ["notes", "knows_manual", "tools"], folded=True),
+        Section(
+            "Knowledge and tools",
+            ["knowledge", "notes", "knows_manual", "min_confidence", "tools"],
+            folded=True,
+        ),
         Section(
             "Team and limits",
             ["team", "owner", "daily_token_budget", "monthly_budget", "max_concurrent_turns", "archived"],
@@ -46,6 +52,7 @@ class AgentForm(RowForm):
         model = Agent
         fields = [
             *("name", "instructions", "runtime", "model", "runtime_config", "notes", "knows_manual"),
+            *("knowledge", "min_confidence"),
             *("tools", "team", "owner", "daily_token_budget", "monthly_budget"),
             *("max_concurrent_turns", "archived"),
         ]
@@ -56,7 +63,11 @@ class AgentForm(RowForm):
             "runtime_config": ObjectField,
         }
         widgets = {"instructions": Textarea(7), "notes": Textarea(7), "tools": Textarea(2)}
-        labels = {"runtime_config": "Runtime settings", "knows_manual": "Knows the AstraBox manual"}
+        labels = {
+            "runtime_config": "Runtime settings",
+            "knows_manual": "Knows the AstraBox manual",
+            "min_confidence": "Confidence needed to answer",
+        }
         help_texts = {
             "instructions": "Who it is and how it should answer. Every Turn starts with this.",
             "model": "",
@@ -73,6 +84,7 @@ class AgentForm(RowForm):
         names = dict.fromkeys([self.instance.runtime, *plugins.runtimes.installed])
         fields["runtime"].choices = [(name, _RUNTIMES.get(name, name)) for name in names]
         fields["model"].empty_label, fields["team"].empty_label = "The default model", "No Team"
+        fields["min_confidence"].widget.attrs |= {"min": 0, "max": 1, "step": 0.05}
         fields["owner"].disabled = not self.actor.has_perm("deployments.change_execution_mode")
         if self.row is None:
             self.initial["owner"] = self.actor.pk

@@ -97,6 +97,23 @@ class NumberField(forms.FloatField):
         return int(number) if number is not None and number.is_integer() else number
 
 
+class _FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    """Any number of uploaded files, as a list."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, allow_empty_file=True, widget=_FilesInput, **options)
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        return [forms.FileField.clean(self, file) for file in data or ()]
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(data)
+
+
 class SecretField(forms.CharField):
     def __init__(self, **options: Any) -> None:
         widget = forms.PasswordInput({"autocomplete": "new-password"})

@@ -8,6 +8,7 @@ from deployments import actions
 from deployments.admin.base import ConsoleAdmin
 from deployments.admin.fields import LinesField, Textarea, TextField
 from deployments.admin.forms import RowForm, Section
+from deployments.admin.knowledge import KnowledgeField
 from deployments.models import FeatureContext, Role
 
 _TOOLS = "One name on each line. * matches any text."
@@ -18,9 +19,16 @@ class RoleForm(RowForm):
     contexts = forms.MultipleChoiceField(
         label="Feature contexts that it admits", required=False, widget=forms.CheckboxSelectMultiple
     )
+    narrows_knowledge = forms.BooleanField(
+        label="Search only the knowledge bases ticked below", required=False
+    )
+    bases = KnowledgeField(
+        label="Knowledge bases", help_text="An Agent searches only those that it has itself."
+    )
     sections = [
         Section("Role", ["name", "instructions"]),
         Section("What it may do", ["tools", "approve", "contexts", "channels"]),
+        Section("What it may know", ["narrows_knowledge", "bases"]),
     ]
 
     class Meta:
@@ -47,6 +55,16 @@ class RoleForm(RowForm):
         names = FeatureContext.objects.order_by("name").values_list("name", flat=True)
         field.choices = [(name, name) for name in names]
         field.help_text = "" if field.choices else "There are no feature contexts yet."
+        chosen = self.instance.knowledge
+        self.initial |= {"narrows_knowledge": chosen is not None, "bases": chosen or []}
+
+    def changes(self) -> dict[str, Any]:
+        if not {"narrows_knowledge", "bases"}.intersection(self.changed_data):
+            return super().changes()
+        # Ticking a base, and forgetting the box above it, must not leave the role with every base.
+        bases = self.cleaned_data["bases"]
+        narrows = self.cleaned_data["narrows_knowledge"] or (bases and "bases" in self.changed_data)
+        return {**super().changes(), "knowledge": bases if narrows else None}
 
 
 @admin.register(Role)

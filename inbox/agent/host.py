@@ -19,6 +19,7 @@ from astrabox.seams.agent_runtime import (
     Ask,
     Reply,
     RuntimeFailure,
+    Search,
     Suspended,
     ToolSpec,
     TurnRequest,
@@ -28,6 +29,7 @@ from astrabox.work import aio
 from deployments.bindings import trusted_binding
 from deployments.cache import Configuration
 from deployments.models import Deployment
+from inbox.agent.knowledge import searches_of
 from inbox.agent.tools.calling import Toolbox
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
@@ -112,6 +114,10 @@ class Host:
     @property
     def retryable(self) -> bool:
         return self._turn.retryable
+
+    @property
+    def searches(self) -> Sequence[Search]:
+        return searches_of(self._turn)
 
     def progress(self, text: str) -> None:
         self.text = text

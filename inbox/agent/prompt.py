@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from astrabox.seams.agent_runtime import Exchange, TurnFile, TurnMessage, TurnRequest
+from inbox.agent import passages
 from inbox.agent.llm import ChatMessage, Image, estimate_tokens
-from inbox.agent.model_text import SILENCE
+from inbox.agent.model_text import SILENCE, citing
 from inbox.agent.quoted.writing import QuoteWriter
 
 _GROUP = (
@@ -25,6 +26,8 @@ def system_prompt(turn: TurnRequest, *, has_tools: bool = False) -> str:
         f"You are {turn.agent_name}." if turn.direct else _GROUP.format(name=turn.agent_name),
         turn.instructions,
         turn.steer,
+        passages.RULES if turn.searches else "",
+        passages.SOURCE_REQUIRED if turn.searches and turn.needs_source else "",
         _LAST_MESSAGE if has_tools else "",
         _MAY_STAY_SILENT if turn.may_stay_silent else "",
     ]
@@ -35,16 +38,28 @@ def conversation(turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int) -
     """Build the chat messages: as much recent history as fits, then the Turn's own messages and `steps`, cut
     if they must be.
     """
-    own = _shrink([_user_message(turn.current, turn), *steps], tokens)
+    own = _shrink([_current_message(turn), *steps], tokens)
     tokens -= sum(message.tokens for message in own)
     history: list[ChatMessage] = []
     for exchange in reversed(turn.history):
-        pair = [_user_message(exchange, turn), ChatMessage("assistant", exchange.reply or SILENCE)]
+        reply = citing.without_links(exchange.reply)
+        pair = [_user_message(exchange, turn), ChatMessage("assistant", reply or SILENCE)]
         tokens -= sum(message.tokens for message in pair)
         if tokens < 0:
             break
         history[:0] = pair
+    if history and turn.searches:
+        history[-2] = history[-2]._replace(cache_up_to=True)
     return [*history, *own]
+
+
+def _current_message(turn: TurnRequest) -> ChatMessage:
+    """The Turn's messages, after their passages. No earlier message has any, so a cache can hold those."""
+    message = _user_message(turn.current, turn)
+    if not turn.searches:
+        return message
+    found = passages.written(turn.passages, answerable=any(search.answerable for search in turn.searches))
+    return message._replace(text=f"{found}\n\n{message.text}")
 
 
 def _shrink(messages: list[ChatMessage], tokens: int) -> list[ChatMessage]:

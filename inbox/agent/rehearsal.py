@@ -34,7 +34,7 @@ async def look_up(model: ModelSettings, used: Usage) -> bool:
 
 
 async def _reply(request: TurnRequest, host: "_Host") -> str:
-    if reply := (await ModelRuntime().run(turn=request, host=host)).strip():
+    if reply := (await ModelRuntime().run(turn=request, host=host)).text.strip():
         return reply
     raise RuntimeFailure("The model's reply was empty.")
 
@@ -69,6 +69,7 @@ class _Host:
 
     retryable = True
     """So that the runtime reports a failure at once, and does not wait to try again."""
+    searches = ()
 
     def __init__(self, used: Usage) -> None:
         self.called_a_tool = False

@@ -19,7 +19,7 @@ from astrabox.seams.tool import Account
 from deployments.cache import Configuration
 from deployments.model_choice import agent_model
 from deployments.models import Agent, Deployment
-from inbox.agent import files, queries, voice
+from inbox.agent import files, knowledge, queries, voice
 from inbox.agent.quoted import fetching, showing
 from inbox.agent.speakers import author_of
 from inbox.models import Message, Question, Session, Turn
@@ -55,6 +55,9 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
     # An `Answer` is only text, so one that brought files also joins the Turn's messages.
     own = [*turn.inputs["messages"], *_with_files(_answer_ids(turn.asides), events)]
     said = _messages(configuration, deployment, turn, past, events)
+    current = _exchange({**turn.inputs, "messages": own}, said)
+    history = [exchange for row in past for exchange in _exchanges(row, said)]
+    role = configuration.role(terms.role)
     return TurnRequest(
         turn_id=str(turn.uid),
         session_id=turn.session_id,
@@ -63,7 +66,7 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
         agent_name=agent.name,
         config=agent.runtime_config,
         secret=agent.secret,
-        notes=notes_of(agent),
+        notes=_notes_of(agent),
         model=agent_model(agent, configuration),
         instructions=_instructions(configuration, agent, turn),
         steer=terms.steer,
@@ -71,11 +74,13 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
         conversation=turn.conversation.key if turn.conversation else None,
         direct=terms.direct,
         may_stay_silent=terms.may_stay_silent,
-        current=_exchange({**turn.inputs, "messages": own}, said),
-        history=[exchange for row in past for exchange in _exchanges(row, said)],
+        current=current,
+        history=history,
         answers=_answers(turn),
         state=turn.saved,
         result_url=result_url(turn),
+        searches=knowledge.search_for_messages(agent, role, turn, current, history),
+        needs_source=terms.needs_source,
     )
 
 
@@ -84,7 +89,7 @@ def account_of(session: Session) -> Account | None:
     return Account(user.pk, user.get_username(), user.email) if user else None
 
 
-def notes_of(agent: Agent) -> str:
+def _notes_of(agent: Agent) -> str:
     return f"{agent.notes}\n\n{_manual()}" if agent.knows_manual else agent.notes
 
 

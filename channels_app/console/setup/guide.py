@@ -11,7 +11,7 @@ from django.urls import reverse
 from channels_app.console.setup import platforms
 from deployments.cache import current
 from deployments.model_choice import default_model
-from deployments.models import AccessMode, Agent, Deployment
+from deployments.models import AccessMode, Agent, Deployment, KnowledgeBase
 from inbox.models import Turn
 
 
@@ -24,6 +24,7 @@ class Step:
     button: str
     url: str
     """Empty while an earlier step, or a permission, is missing."""
+    optional: bool = False
 
 
 def has_replied() -> bool:
@@ -39,11 +40,13 @@ def guide(request: HttpRequest) -> HttpResponse:
     steps = [
         _model_step(request),
         _agent_step(agent),
+        _documents_step(request),
         _platform_step(deployment),
         _access_step(deployment),
         _reply_step(deployment.agent if deployment else agent),
     ]
-    context = {"title": "Get started", "steps": steps, "next": next((s for s in steps if not s.done), None)}
+    to_do = (step for step in steps if not (step.done or step.optional))
+    context = {"title": "Get started", "steps": steps, "next": next(to_do, None)}
     return TemplateResponse(request, "console/setup/guide.html", admin.site.each_context(request) | context)
 
 
@@ -70,6 +73,18 @@ def _agent_step(agent: Agent | None) -> Step:
         f"You have made {agent}." if own else "",
         "Make an Agent",
         _add_page("agent"),
+    )
+
+
+def _documents_step(request: HttpRequest) -> Step:
+    base = KnowledgeBase.objects.filter(document_count__gt=0).order_by("created_at").last()
+    return Step(
+        "Add your documents",
+        "Optional. Upload files or give a site's address. The Agent answers from them, with links.",
+        f"“{base}” has been learnt." if base else "",
+        "Add documents",
+        _add_page("knowledgebase") if request.user.has_perm("deployments.add_knowledgebase") else "",
+        optional=True,
     )
 
 

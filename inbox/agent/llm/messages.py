@@ -7,6 +7,7 @@ from functools import cache
 from pydantic import TypeAdapter
 from pydantic_ai.messages import (
     BinaryContent,
+    CachePoint,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
@@ -17,6 +18,7 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
+    UserContent,
     UserPromptPart,
 )
 from pydantic_ai.models import Model
@@ -30,8 +32,7 @@ def history(prompt: Prompt, client: Model) -> list[ModelMessage]:
     tool_names: dict[str, str] = {}
     for message in prompt.messages:
         if message.role == "user":
-            pictures = [BinaryContent(image.data, media_type=image.media_type) for image in message.images]
-            parts.append(UserPromptPart([message.text, *pictures] if pictures else message.text))
+            parts.append(_user_part(message, client))
         elif message.role == "tool":
             parts.append(ToolReturnPart(tool_names[message.call_id], message.text, message.call_id))
         else:
@@ -39,6 +40,16 @@ def history(prompt: Prompt, client: Model) -> list[ModelMessage]:
             written.append(_as_received(message, client) or _rebuilt(message, client))
             parts, tool_names = [], {call.id: call.name for call in message.calls}
     return [*written, ModelRequest(parts)] if parts else written
+
+
+def _user_part(message: ChatMessage, client: Model) -> UserPromptPart:
+    rest: list[UserContent] = [
+        BinaryContent(each.data, media_type=each.media_type) for each in message.images
+    ]
+    # Other vendors find the common beginning of two prompts by themselves.
+    if message.cache_up_to and client.system == "anthropic":
+        rest.append(CachePoint())
+    return UserPromptPart([message.text, *rest] if rest else message.text)
 
 
 def arguments(call: ToolCallPart) -> str:

@@ -60,6 +60,8 @@ class ChatMessage(NamedTuple):
     """For a tool's result, the call that it answers."""
     thoughts: tuple[dict[str, str], ...] = ()
     """The reasoning behind its calls, from `Completion.thoughts`. Some servers refuse results without it."""
+    cache_up_to: bool = False
+    """On a user's message: the next prompt is the same up to here, though not up to its last message."""
 
     @property
     def tokens(self) -> int:

@@ -103,6 +103,9 @@ def _payload(turn: TurnRequest) -> dict[str, Any]:
             for past in turn.history
         ],
         "answers": [{"question": title, **dataclasses.asdict(answer)} for title, answer in turn.answers],
+        "passages": list(map(dataclasses.asdict, turn.passages)),
+        "answerable": any(search.answerable for search in turn.searches),
+        "needs_source": turn.needs_source,
         "result_url": turn.result_url,
     }
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from astrabox.common import limits, values
@@ -10,14 +10,16 @@ from astrabox.common.payloads import storable
 from astrabox.seams.agent_runtime import (
     AgentRuntime,
     ModelSettings,
+    Passage,
+    Reply,
     RuntimeFailure,
     ToolSpec,
     TurnHost,
     TurnRequest,
 )
 from astrabox.seams.channel.descriptor import ChannelField, clean_fields
-from inbox.agent import llm
-from inbox.agent.model_text import SILENCE, Progress, Reader, Reading
+from inbox.agent import llm, passages
+from inbox.agent.model_text import SILENCE, Progress, Reader, Reading, citing
 from inbox.agent.runtimes.model_calls import ModelCalls, Step
 from inbox.turns import output
 
@@ -29,6 +31,7 @@ _CONFIG = (
 _MOST_STEPS = limits.TOOL_CALLS_PER_TURN + 2
 _MOST_REMINDERS = 2
 _CUT_SHORT = "(Cut short: the model reached its limit on output.)"
+_DO_NOT_KNOW = "I could not find an answer to that in my documents."
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,14 @@ class ModelRuntime(AgentRuntime):
     def normalize_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
         return clean_fields(_CONFIG, config)
 
-    async def run(self, *, turn: TurnRequest, host: TurnHost) -> str:
+    async def run(self, *, turn: TurnRequest, host: TurnHost) -> Reply:
         if turn.model is None:
             raise RuntimeFailure(
                 "No model is connected. Add one in the console, or set ASTRABOX_MODEL_NAME.", retry=False
             )
         tools = await host.tools() if turn.config.get("tools", True) else ()
+        if turn.searches:
+            turn = replace(turn, searches=passages.within(turn.searches, llm.prompt_tokens(turn.model) // 3))
         return await _Run(turn, turn.model, host, tools).finish()
 
 
@@ -83,19 +88,42 @@ class _Run:
         self._lead_in = ""
         """The latest words that came with a tool call. They are posted only before a question."""
         self._streaming: tuple[llm.Completion, Progress] | None = None
+        self._streamed = self._shown = ""
 
-    async def finish(self) -> str:
+    async def finish(self) -> Reply:
         while len(self._steps) <= _MOST_STEPS:
             for number, step in enumerate(self._steps, 1):
                 await self._call_tools(number, step)
             completion, text = await self._usable_answer()
             if not completion.calls:
                 is_cut = text and completion.finish_reason == "length"
-                return output.marked_as_cut(text, _CUT_SHORT) if is_cut else text
-            self._lead_in = text or self._lead_in
+                return self._reply(output.marked_as_cut(text, _CUT_SHORT) if is_cut else text)
+            self._lead_in = self._linked(text) or self._lead_in
             self._host.progress(self._lead_in)
             self._add_step(completion, text)
         raise RuntimeFailure(f"The model went on past {limits.TOOL_CALLS_PER_TURN} tool calls.", retry=False)
+
+    def _reply(self, text: str) -> Reply:
+        if not self._cites:
+            return Reply(text)
+        reply = citing.read_reply(text, self._passages())
+        if self._turn.may_stay_silent:
+            return Reply(no_answer=True) if reply.no_answer else reply
+        # Somebody waits, and the model wrote only the marker, or only numbers that name nothing.
+        return Reply(_DO_NOT_KNOW, no_answer=True) if text and not reply.text else reply
+
+    def _linked(self, text: str) -> str:
+        return citing.read_so_far(text, self._passages()) if self._cites else text
+
+    @property
+    def _cites(self) -> bool:
+        """Whether the model has been given numbered passages. If not, `[1]` is only text."""
+        return bool(self._turn.searches or self._host.searches)
+
+    def _passages(self) -> list[Passage]:
+        """The passages that the model has seen: those that fitted, and those that its own searches found."""
+        own = [search for search in self._host.searches if search.message_id is None]
+        return [*self._turn.passages, *(passage for search in own for passage in search.passages)]
 
     def _add_step(self, completion: llm.Completion, text: str) -> None:
         calls, thoughts = list(completion.calls.values()), list(completion.thoughts.values())
@@ -162,4 +190,6 @@ class _Run:
     def _show(self, completion: llm.Completion) -> None:
         if self._streaming is None or self._streaming[0] is not completion:
             self._streaming = completion, Progress(self._reader)
-        self._host.progress(self._streaming[1].text(completion.pieces) or self._lead_in)
+        if (text := self._streaming[1].text(completion.pieces)) is not self._streamed:
+            self._streamed, self._shown = text, self._linked(text)
+        self._host.progress(self._shown or self._lead_in)

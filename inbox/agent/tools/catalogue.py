@@ -8,7 +8,7 @@ from astrabox import plugins
 from astrabox.seams.tool import Tool
 from astrabox.work import aio
 from deployments.models import McpServer
-from inbox.agent.tools import background, chat, mcp, reading
+from inbox.agent.tools import background, chat, knowledge, mcp, reading
 from inbox.agent.tools.base import Builtin, Scope
 
 logger = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ AnyTool = Tool | type[Builtin]
 
 BUILTINS: tuple[type[Builtin], ...] = (
     chat.AskUser,
-    chat.SearchNotes,
+    knowledge.SearchNotes,
     reading.ChannelRead,
     reading.InboxIgnore,
     background.AssignmentStart,

@@ -1,12 +1,10 @@
-"""Built-in tools for asking the chat, and for the Agent's notes."""
+"""The built-in tool for asking the chat."""
 
 from typing import Any, ClassVar
 
 from pydantic import Field
 
-from inbox.agent import notes
-from inbox.agent.request import notes_of
-from inbox.agent.tools.base import Asker, Builtin, InChatOnly, Scope
+from inbox.agent.tools.base import Asker, InChatOnly
 from inbox.turns.deferred import PostedQuestion
 
 
@@ -26,19 +24,3 @@ class AskUser(InChatOnly):
                 {"question": question.title, "answer": list(answer.selected) or answer.text} | words
             )
         return answers
-
-
-class SearchNotes(Builtin):
-    """Search your notes, and get the sections that match best."""
-
-    name: ClassVar[str] = "search_notes"
-    read_only: ClassVar[bool] = True
-    query: str
-
-    @classmethod
-    def offered(cls, scope: Scope) -> bool:
-        return bool(scope.deployment.agent.notes or scope.deployment.agent.knows_manual)
-
-    def run(self, scope: Scope) -> str:
-        found = notes.search(notes_of(scope.deployment.agent), self.query, limit=3)
-        return "\n\n".join(map(str, found)) or "Nothing in the notes matches."

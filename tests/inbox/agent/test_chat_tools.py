@@ -238,6 +238,9 @@ def test_a_recording_is_read_and_found_by_its_transcript(bot, use):
 def test_search_notes_finds_sections_and_is_offered_only_with_notes(make_bot, bot, model, use):
     learned = make_bot({"notes": "# Refunds\n\nWithin 30 days.\n\n# Shipping\n\nBy post."}, name="learned")
 
-    assert use(learned, "search_notes", query="refund") == "**Refunds**\n\nWithin 30 days."
-    assert use(learned, "search_notes", query="penguins") == "Nothing in the notes matches."
+    assert use(learned, "search_notes", query="refund").splitlines()[1:3] == [
+        "[1] Refunds",
+        "  Within 30 days.",
+    ]
+    assert use(learned, "search_notes", query="penguins") == "[Nothing in your documents matches this]"
     assert "no tool named" in use(bot, "search_notes", query="refund")

@@ -304,3 +304,12 @@ async def test_an_image_too_large_to_decode_is_named_and_left_out(vendors):
     await ask(vendors.model("openai"), QUESTION._replace(images=(picture((8000, 8000), "PNG", "1"),)))
 
     assert "too many pixels" in vendors.requests[0]["messages"][-1]["content"]
+
+
+async def test_anthropic_also_caches_up_to_a_marked_message(vendors):
+    earlier = llm.ChatMessage("user", "hi", cache_up_to=True), llm.ChatMessage("assistant", "Hello.")
+
+    await ask(vendors.model("anthropic"), *earlier, QUESTION)
+
+    marked = ["cache_control" in each["content"][-1] for each in vendors.requests[0]["messages"]]
+    assert marked == [True, False, True]
