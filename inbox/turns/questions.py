@@ -49,8 +49,8 @@ def open_in(conversation: Conversation) -> list[Question]:
     )
 
 
-def asked_by_others(deployment: Deployment, chat: str, topic: str, *, open_at: datetime) -> list[Question]:
-    """Return the questions that other Deployments in the same group have open, or had at `open_at`.
+def asked_by_others(deployment: Deployment, chat: str, topic: str, *, since: datetime) -> list[Question]:
+    """Return the questions that other Deployments in the same group have had open at any time `since`.
 
     They may belong to other Teams, since each Deployment hears what is typed there.
     """
@@ -67,7 +67,7 @@ def asked_by_others(deployment: Deployment, chat: str, topic: str, *, open_at: d
         same_place = same_place.filter(channel__deployment=None)
     turns = Turn.objects.filter(conversation__in=same_place)
     here = Q(turn__in=turns) | Q(turn__conversation=None, turn__session__in=turns.values("session"))
-    was_open = Q(expires_at__gt=timezone.now()) | Q(closed_at__gte=open_at)
+    was_open = Q(expires_at__gt=timezone.now()) | Q(closed_at__gte=since)
     return list(Question.objects.filter(here, was_open).select_related("deployment", "answer_event"))
 
 

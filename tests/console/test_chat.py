@@ -11,10 +11,10 @@ from channels_app.console.watch import timeline
 from channels_app.console.watch.markup import render_markdown
 from channels_app.models import Delivery, Room
 from deployments.models import Deployment, Team
-from inbox.models import Attachment, Message, Question, SourceEvent
+from inbox.models import Attachment, Message, Question, SourceEvent, Turn
 from tests.console.watching import FRAGMENT, member_of, shown
 from tests.factories import AgentFactory
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 
 
 @pytest.fixture
@@ -114,6 +114,30 @@ def test_a_question_without_buttons_is_answered_from_its_card(
     assert f'name="{next(iter(given))}"' in timeline_in(operator, dm)
     say(dm, question=Delivery.objects.get().pk, **given)
     assert f'<b class="ab-strong">{answer}</b>' in timeline_in(operator, dm)
+
+
+def test_one_number_typed_in_a_room_answers_neither_of_two_agents(say, operator, model):
+    room = make_room(operator, AgentFactory(name="Ada"), AgentFactory(name="Bo"))
+    model.script.extend([call("ask_user", questions=[{"title": "Sure?", "choices": ["yes", "no"]}])] * 2)
+    say(room, "@Ada @Bo go")
+    say(room, "1")
+    assert "More than one question is waiting" in timeline_in(operator, room)
+    say(room, "@Bo 1")
+    assert dict(Question.objects.values_list("turn__agent__name", "state")) == {
+        "Ada": "open",
+        "Bo": "answered",
+    }
+
+
+def test_stop_reaches_only_its_own_turn_and_acts_once(say, operator, model):
+    room = make_room(operator, AgentFactory(name="Ada"), AgentFactory(name="Bo"))
+    model.script.extend([Say(status=503)] * 2)
+    say(room, "@Ada @Bo go")
+    stopped = Turn.objects.get(agent__name="Ada")
+    assert say(room, stop=stopped.pk, client=member_of("Viewers")).status_code == 403
+    assert [say(room, stop=stopped.pk).status_code for _ in range(2)] == [204, 204]
+    assert dict(Turn.objects.values_list("agent__name", "state")) == {"Ada": "stopped", "Bo": "ready"}
+    assert [delivery.text for delivery in Delivery.objects.all()] == ["Stopped."]
 
 
 def test_a_viewer_reads_and_cannot_write(dm, say):

@@ -1,6 +1,8 @@
 """Messages that speak to AstraBox rather than to the Agent: answers to its questions, and commands."""
 
 import re
+from collections.abc import Sequence
+from datetime import datetime
 
 from deployments.models import Deployment, ExecutionMode
 from inbox.messages.reasons import Outcome, Reason
@@ -12,6 +14,10 @@ from judges.decision.steps import accounts
 _HANDLE = re.compile(r"\s*(?:@\S+|\S+:)\s+")
 _COMMAND = re.compile(r"/(new|stop|help|why)(@\S+)?", re.IGNORECASE)
 _STEP = "question"
+_WHICH_QUESTION = (
+    "More than one question is waiting here, so I did not take that as an answer. "
+    "Reply to the question that you mean, or press its button."
+)
 
 
 def answer_to_question(d: Deliberation) -> None:
@@ -27,11 +33,8 @@ def answer_to_question(d: Deliberation) -> None:
         raise _answer(d, quoted, text)
     if quoted and questions.is_numbers(text):
         raise _answer(d, None, text)
-    waiting = d.case.lookups.open_questions()
-    for question in waiting:
-        if _answers_unquoted(d, question, text) and _may_answer(d, question):
-            raise _answer(d, question, text)
-    d.decision.moves_on_from = [question for question in waiting if question.asker == d.case.participant]
+    if waiting := d.case.lookups.open_questions():
+        _answer_or_move_on(d, waiting, text)
 
 
 def chat_command(d: Deliberation) -> None:
@@ -57,13 +60,66 @@ def _command_in(d: Deliberation) -> str | None:
     return match[1].lower() if match and not for_another_bot else None
 
 
+def _answer_or_move_on(d: Deliberation, waiting: Sequence[Question], text: str) -> None:
+    """Take a message that quotes no question as the answer to one, if it can be meant for no other."""
+    fitting = [each for each in waiting if _answers_unquoted(d, each, text) and _may_answer(d, each)]
+    own = [each for each in waiting if each.asker == d.case.participant]
+    if not (fitting or own) or _is_number_for_another(d):
+        return
+    others = _asked_by_others(d, since=min(d.case.sent_at, *(each.created_at for each in waiting)))
+    if others and _quotes(d):
+        return  # It replies to somebody else, so our question stays open.
+    contested = any(_could_answer_too(d, each, text) for each in others)
+    if not fitting:
+        d.decision.moves_on_from = [] if contested else own
+        return
+    if len(fitting) == 1 and not contested:
+        raise _answer(d, fitting[0], text)
+    d.decision.exposure, d.decision.notice = Exposure.NONE, _WHICH_QUESTION
+    raise d.conclude(_STEP, Outcome.REFUSED, Reason.ANSWER_UNCLEAR, "More than one question was waiting.")
+
+
+def _is_number_for_another(d: Deliberation) -> bool:
+    handle = None if d.case.facts.addressed else _HANDLE.match(d.case.text)
+    return handle is not None and questions.is_numbers(d.case.text[handle.end() :].strip())
+
+
+def _asked_by_others(d: Deliberation, *, since: datetime) -> list[Question]:
+    """Return other Agents' questions in this chat, unless the message is plainly for this Agent."""
+    case, facts = d.case, d.case.facts
+    if facts.direct or facts.mention or (facts.reply_to_agent and _quotes(d)):
+        return []
+    return questions.asked_by_others(case.deployment, facts.chat, case.lookups.topic, since=since)
+
+
+def _quotes(d: Deliberation) -> bool:
+    """Whether the sender chose a message to reply to. In a thread, any message may refer to the first."""
+    facts = d.case.facts
+    return facts.reference not in (None, facts.thread_root and facts.thread_root.key)
+
+
+def _could_answer_too(d: Deliberation, question: Question, text: str) -> bool:
+    """Whether another Deployment may take this message as an answer, or has. If unsure, it may."""
+    if not question.is_open:
+        taken, closed_at = question.answer_event, question.closed_at
+        return bool(taken and closed_at and taken.text == d.case.text and closed_at >= d.case.sent_at)
+    other, sender = question.deployment, d.case.participant
+    may_answer = (
+        question.asker in (None, sender)
+        or sender in other.rules.owners
+        or other.question_answerers == Deployment.Answerers.MEMBERS
+        or other.execution_mode == ExecutionMode.LINKED
+        or bool(other.chat_policy)
+    )
+    return may_answer and questions.picks_by_number(question.ask, text)
+
+
 def _answers_unquoted(d: Deliberation, question: Question, text: str) -> bool:
     ask = question.ask
     if not ask.options:
         # Not every platform has quotes, and an open question has no number to send.
         return bool(text) and d.case.facts.addressed and question.asker == d.case.participant
-    answer = questions.read_answer(ask, text, d.case.participant) if questions.is_numbers(text) else None
-    return bool(answer and answer.selected)
+    return questions.picks_by_number(ask, text)
 
 
 def _may_answer(d: Deliberation, question: Question) -> bool:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from inbox.models import Question
 from tests.factories import UserFactory
@@ -346,6 +347,7 @@ def test_a_retry_after_the_answer_does_not_ask_again(bot, model, worker, ask):
         (["2", "3", "5"], "11. 2\n12. 3\n13. 5", "13", "5"),
         (["3 days", "7 days", "12 days"], "21. 3 days\n22. 7 days", "3", "3 days"),
         (["Python 2", "Python 3"], "11. Python 2\n12. Python 3", "2", "Python 2"),
+        (["0.5", "1.5", "2.5"], "11. 0.5", "2.5", "2.5"),
         (["10", "20"], "1. 10\n2. 20", "2", "20"),
         (["10", "20"], "1. 10\n2. 20", "10", "10"),
         (["1", "2"], "1. 1\n2. 2", "2", "2"),
@@ -361,3 +363,57 @@ def test_a_button_picks_its_own_choice_among_numbers(bot, model, ask):
     shown = ask(bot, {"title": "How many?", "choices": ["2", "3", "5"]})
     bot.send(action=shown["question"]["choices"][2]["action"])
     assert answers(model) == [["5"]]
+
+
+@pytest.fixture(params=["crew", "another team"])
+def two_asking(request, make_bot, model, refund):
+    """Two Agents that share the room `ops`, each waiting for ann to approve a refund: orders 1 and 2."""
+    bots = []
+    for order, team in enumerate(["crew", request.param], 1):
+        bots.append(make_bot({"tools": ["refund"], "team": team}, channel_config={"shared_scope": "server"}))
+        model.script.append(call("refund", order=order))
+        bots[-1].send("refund it", room="ops", mention=True)
+    return bots
+
+
+def refunded(refund):
+    return [arguments["order"] for arguments, _ in refund.calls]
+
+
+def heard_by_all(bots, text, **fields):
+    same = {"room": "ops", "message_id": text}
+    return [bot.send(text, **same, **fields) for bot in bots]
+
+
+def test_a_number_that_fits_two_agents_questions_approves_neither(two_asking, refund):
+    assert [each.reason_code for each in heard_by_all(two_asking, "1")] == ["answer_unclear"] * 2
+    assert "More than one question is waiting" in two_asking[0].notices[-1]
+    assert (refunded(refund), Question.objects.filter(state="open").count()) == ([], 2)
+
+
+def test_a_quote_approves_only_the_call_that_it_quotes(two_asking, refund):
+    first, second = two_asking
+    heard_by_all(two_asking, "1", reply_to=first.received[-1]["message_id"])
+    assert (refunded(refund), second.notices) == ([1], [])
+    heard_by_all(two_asking, "1.")
+    assert refunded(refund) == [1, 2]
+
+
+def test_naming_an_agent_answers_it_and_leaves_the_other_waiting(two_asking, refund):
+    first, second = two_asking
+    second.send("@second 1", room="ops", message_id="m", mention=True)
+    first.send("@second 1", room="ops", message_id="m")
+    assert (refunded(refund), Question.objects.filter(state="open").count()) == ([2], 1)
+
+
+def test_a_number_that_one_agent_took_is_not_taken_by_another_that_hears_it_late(asking, refund):
+    shared = {"channel_config": {"shared_scope": "server"}}
+    same = {"room": "ops", "message_id": "m", "sent_at": timezone.now().isoformat()}
+    asking(**shared).send("1", **same)
+    assert asking(**shared).send("1", **same).reason_code == "answer_unclear"
+    assert len(refund.calls) == 1
+
+
+def test_an_unrelated_room_of_the_same_name_makes_no_answer_unclear(asking, refund):
+    asking()
+    assert asking().send("1", room="ops").reason_code == "question_answered"
