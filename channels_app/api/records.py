@@ -65,6 +65,7 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
     citations = serializers.SerializerMethodField()
     session_id = serializers.IntegerField(source="turn.session_id", allow_null=True)
     turn_id = serializers.IntegerField(allow_null=True)
+    answered_by_id = serializers.IntegerField(allow_null=True)
     input_tokens = serializers.IntegerField(source="turn.input_tokens", allow_null=True)
     output_tokens = serializers.IntegerField(source="turn.output_tokens", allow_null=True)
     cost = serializers.SerializerMethodField()
@@ -84,6 +85,8 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
             "steps",
             "error",
             "reply",
+            "waits_until",
+            "answered_by_id",
             "citations",
             "session_id",
             "turn_id",

@@ -30,7 +30,7 @@ _CLOSING_TEXT = {
 
 @receiver(output_appended)
 def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: Any) -> None:
-    if event.type not in _ENDS_A_REPLY and not (event.type == _Type.PROGRESS and _streams(deployment)):
+    if event.type not in _ENDS_A_REPLY and not (event.type == _Type.PROGRESS and _shows_progress(deployment, turn)):
         return
     for subscription in _advance_subscriptions(turn, event):
         route = {
@@ -127,6 +127,11 @@ def _stream_first(
         stream.release(timezone.now(), state=Delivery.State.PENDING, trying_since=None)
         deliveries.nudge(stream.pk)
     return rest
+
+
+def _shows_progress(deployment: Deployment, turn: Turn) -> bool:
+    """Whether to stream a partial reply. One that may yet be withheld is not, whatever its runtime posts."""
+    return _streams(deployment) and not (turn.terms.people_first or turn.terms.needs_source)
 
 
 def _streams(deployment: Deployment) -> bool:

@@ -25,6 +25,7 @@ PARTS = (
     "history",
     "session",
     "deployments",
+    "waiting",
     "memory",
     "knowledge",
     "retrieval",
@@ -97,6 +98,7 @@ def measure(part, folder, model, receiver, telegram, options):
         "history": growth.by_history,
         "session": growth.by_session_length,
         "deployments": growth.by_deployments,
+        "waiting": growth.by_waiting,
     }
     return by[part](folder, model, receiver, options.repeats)
 
@@ -123,6 +125,7 @@ def rows(results):
         ("history", "CPU ms, 1,000,000 stored (10,000)"),
         ("session", "CPU ms, 1,000 Turns (100)"),
         ("deployments", "CPU ms, 500 Deployments (5)"),
+        ("waiting", "CPU ms a mention, 10,000 waiting (none)"),
     ]:
         if found := results.get(part):
             yield label, found["large_ms"], found["small_ms"], ("<=", 1.3)

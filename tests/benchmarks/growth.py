@@ -1,10 +1,11 @@
-"""Whether a message costs more as the history, the Session or the number of Deployments grows."""
+"""Whether a message costs more as the history, the Session, the Deployments or the waiting messages grow."""
 
 import itertools
 import sqlite3
 import statistics
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 
 from tests.benchmarks.rig import cpu_seconds, post_all
 from tests.e2e.harness import Install
@@ -16,17 +17,17 @@ _ids = itertools.count()
 
 
 class _Server:
-    def __init__(self, stack, folder, model, receiver, deployments=5):
+    def __init__(self, stack, folder, model, receiver, deployments=5, **fields):
         self.install, self._receiver = (
             stack.enter_context(Install(folder, model.env, cluster=False)),
             receiver,
         )
         self.process = self.install.start()
         config = {"callback_url": f"{receiver.url}/growth"}
-        self.deployments = [self.install.deploy(channel_config=config) for _ in range(deployments)]
+        self.deployments = [self.install.deploy(channel_config=config, **fields) for _ in range(deployments)]
 
-    def converse(self, places):
-        """In each (deployment, room), a line of chatter and an answered mention. Returns CPU ms a message."""
+    def converse(self, places, mentions=(False, True)):
+        """In each (deployment, room), by default chatter and an answered mention. Returns CPU ms a message."""
         before = cpu_seconds(self.process)
         for deployment, room in places:
             self._receiver.reset()
@@ -38,12 +39,12 @@ class _Server:
                     "text": "status?",
                     "mention": m,
                 }
-                for m in (False, True)
+                for m in mentions
             ]
             post_all(deployment["trigger_url"], pair, secret=deployment["secret"], connections=1)
             wait_for(lambda: self._receiver.attempts, "a reply")
         time.sleep(0.1)
-        return (cpu_seconds(self.process) - before) / len(places) / 2 * 1000
+        return (cpu_seconds(self.process) - before) / len(places) / len(mentions) * 1000
 
     def rooms(self, rounds):
         return [(self.deployments[0], f"room{number}") for number in range(_ROOMS)] * rounds
@@ -82,13 +83,31 @@ class _Server:
             _copy(db, "channels_app_delivery", messages // 10, id=new, turn_id=new, conversation_id=room)
         self.process = self.install.start()
 
+    def hold(self, questions):
+        """Leave this many questions, from as many people, waiting in the rooms. All but one are copies."""
+        asked = {"message_id": "question", "room": "room0", "sender": "bob", "text": "How do I roll back?"}
+        first = self.install.trigger(self.deployments[0], **asked).json()["id"]
+        self.install.stop()
+        with closing(sqlite3.connect(self.install.folder / "home/astrabox.sqlite3")) as db, db:
+            new, key, room, asker = f"{_OFFSET} + i", "'held-' || i", f"1 + i % {_ROOMS}", "'asker-' || i"
+            copy = partial(_copy, db, count=questions - 1, last=True)
+            copy("inbox_sourceevent", id=new, participant=asker)
+            copy("inbox_channelplacement", event_id=new, key=key, channel_id=room)
+            place = {"channel_id": room, "conversation_id": room}
+            copy("inbox_message", id=new, event_id=new, dedup_key=key, participant=asker, **place)
+            copy("inbox_admission", id=new, event_id=new, message_id=new)
+            held = db.execute("SELECT count(*) FROM inbox_message WHERE stage = 'people' AND id >= ?", [first])
+            assert held.fetchone() == (questions,)
+        self.process = self.install.start()
 
-def _copy(db, table, count, **changed):
+
+def _copy(db, table, count, last=False, **changed):
+    """Copy the table's first row, or its last."""
     columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
     values = ", ".join(changed.get(column, f't."{column}"') for column in columns)
     db.execute(
         f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
-        f"INSERT INTO {table} SELECT {values} FROM n, (SELECT * FROM {table} ORDER BY rowid LIMIT 1) t"
+        f"INSERT INTO {table} SELECT {values} FROM n, (SELECT * FROM {table} ORDER BY rowid {'DESC' * last} LIMIT 1) t"
     )
 
 
@@ -110,6 +129,20 @@ def by_history(folder, model, receiver, repeats):
         return _compare(
             *(lambda server=server: server.converse(server.rooms(2)) for server in servers), repeats
         )
+
+
+def by_waiting(folder, model, receiver, repeats):
+    """The sweeps run meanwhile, so what they read of the waiting messages is in the figure too."""
+    help_channel = {"attention_policy": "proactive", "wait_for_people_seconds": 3600}
+    with ExitStack() as stack:
+        none, many = (_Server(stack, folder / name, model, receiver, 1, **help_channel) for name in ("none", "many"))
+        mention = {server: partial(server.converse, server.rooms(2), (True,)) for server in (none, many)}
+        for warm_up in mention.values():
+            warm_up()
+        many.hold(10_000)
+        for warm_up in mention.values():
+            warm_up()
+        return _compare(mention[none], mention[many], repeats)
 
 
 def by_session_length(folder, model, receiver, repeats):

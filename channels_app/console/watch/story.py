@@ -41,6 +41,8 @@ def _happenings(message: Message) -> Iterator[tuple[str, datetime, Any]]:
     yield "decided", message.decided_at or message.stage_since or message.received_at, message
     if message.recalled_at:
         yield "recalled", message.recalled_at, message
+    if message.answered_by:
+        yield "answered", message.answered_by.received_at, message.answered_by
     deliveries = set(deliveries_of(message))
     for turn in _turns(message):
         yield "turn", turn.created_at, turn
