@@ -30,7 +30,9 @@ _CLOSING_TEXT = {
 
 @receiver(output_appended)
 def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: Any) -> None:
-    if event.type not in _ENDS_A_REPLY and not (event.type == _Type.PROGRESS and _shows_progress(deployment, turn)):
+    if event.type not in _ENDS_A_REPLY and not (
+        event.type == _Type.PROGRESS and _shows_progress(deployment, turn)
+    ):
         return
     for subscription in _advance_subscriptions(turn, event):
         route = {
@@ -38,7 +40,7 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
             "conversation_id": subscription.conversation_id,
             "turn": turn,
             "response_id": event.response_id,
-            "reply_context": subscription.reply_context,
+            "reply_context": _reply_context(deployment, turn, subscription),
         }
         rows = _rows(deployment, route, event, event.text)
         if _streams(deployment) or turn.has_progress:
@@ -80,6 +82,21 @@ def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]
     if not queries.subscription(turn.session_id, turn.conversation_id).update(**latest):
         insert(subscription)
     return [subscription]
+
+
+def _reply_context(deployment: Deployment, turn: Turn, subscription: Subscription) -> Any:
+    """Return the Subscription's route or, for a late reply, one that points at its question."""
+    is_late = (
+        turn.terms_data.get("people_first") and not turn.terms.unprompted and deployment.provider_installed
+    )
+    message_id = turn.message.facts.message_id if is_late and turn.message else None
+    if message_id is None:
+        return subscription.reply_context
+    return dict(
+        deployment.provider.late_reply_context(
+            reply_context=subscription.reply_context, message_id=message_id
+        )
+    )
 
 
 def _rows(deployment: Deployment, route: dict[str, Any], event: OutputEvent, text: str) -> list[Delivery]:

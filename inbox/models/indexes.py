@@ -9,7 +9,7 @@ def where_set(*fields: str, name: str, on: str | None = None) -> models.Index:
     return models.Index(fields=fields, name=name, condition=models.Q(**{f"{on or fields[0]}__isnull": False}))
 
 
-def plus_zero(field: str) -> models.Func:
+def plus_zero(field: str | models.F) -> models.Func:
     """Build `field + 0`, which matches only an index of that same expression.
 
     Given the plain field, the planner may prefer the index of a chat's whole history to a small partial one.

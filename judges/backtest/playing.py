@@ -134,7 +134,7 @@ class Chats:
         """Remember a line as part of its chat's talk."""
         if not decision.keeps_text:
             return
-        said = Said(line.sender, line.sender_name, line.text, line.facts.addressed)
+        said = Said(line.sender, line.sender_name, line.text, line.facts.addressed, line.sent_at)
         self._said[line.facts.chat].append(said)
         if decision.reason == Reason.OWNER_WROTE:
             self._owner_wrote_at[line.topic] = line.sent_at

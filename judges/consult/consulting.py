@@ -95,7 +95,7 @@ async def _ask_platform(case: Case) -> dict[str, Any]:
 
 
 async def _ask_knowledge(case: Case, role: Role) -> dict[str, Any]:
-    found = await aio.in_caller(search, case.deployment.agent, case.text, role=role)
+    found = await aio.in_caller(search, case.deployment.agent, case.text + case.forwarded, role=role)
     return {"answerable": found.answerable}
 
 

@@ -66,6 +66,7 @@ class Said(NamedTuple):
     name: str
     text: str
     to_agent: bool
+    sent_at: datetime
 
 
 class Lookups(Protocol):

@@ -62,10 +62,12 @@ class StoredLookups:
 
     def recent(self) -> Sequence[Said]:
         earlier = self._earlier(channel=self.conversation and self.conversation.channel_id)
-        rows = earlier.values_list("participant", "event__sender_name", "event__text", "facts_data")
+        rows = earlier.values_list(
+            "participant", "event__sender_name", "event__text", "facts_data", "event__sent_at"
+        )
         return [
-            Said(participant, name, text, values.load(Facts, facts).addressed)
-            for participant, name, text, facts in rows[:RECENT_MESSAGES]
+            Said(participant, name, text, values.load(Facts, facts).addressed, sent_at)
+            for participant, name, text, facts, sent_at in rows[:RECENT_MESSAGES]
             if text
         ][::-1]
 

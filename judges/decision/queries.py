@@ -39,7 +39,7 @@ def waiting_of_asker(deployment: Deployment, channel_id: int, participant: str) 
 @compiled
 def due_message_ids(now: datetime) -> QuerySet[Any, int]:
     """Select the due messages, except those behind another, so that a long queue cannot fill a sweep."""
-    earlier = _blocking_in(OuterRef("conversation")).filter(pk__lt=OuterRef("pk"))
+    earlier = _blocking_in(plus_zero(OuterRef("conversation"))).filter(pk__lt=OuterRef("pk"))
     due = Message.objects.filter(~_BLOCKS_LATER | ~Exists(earlier), due_at__lte=now, deployment__enabled=True)
     # Listing the stages would make the planner read every waiting message through the index of stages.
     return due.exclude(stage=Stage.TRANSCRIPT).order_by("due_at").values_list("pk", flat=True)

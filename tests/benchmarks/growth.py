@@ -27,7 +27,7 @@ class _Server:
         self.deployments = [self.install.deploy(channel_config=config, **fields) for _ in range(deployments)]
 
     def converse(self, places, mentions=(False, True)):
-        """In each (deployment, room), by default chatter and an answered mention. Returns CPU ms a message."""
+        """In each (deployment, room), send a line for each of `mentions`. Returns CPU ms a message."""
         before = cpu_seconds(self.process)
         for deployment, room in places:
             self._receiver.reset()
@@ -86,7 +86,7 @@ class _Server:
     def hold(self, questions):
         """Leave this many questions, from as many people, waiting in the rooms. All but one are copies."""
         asked = {"message_id": "question", "room": "room0", "sender": "bob", "text": "How do I roll back?"}
-        first = self.install.trigger(self.deployments[0], **asked).json()["id"]
+        self.install.trigger(self.deployments[0], **asked).raise_for_status()
         self.install.stop()
         with closing(sqlite3.connect(self.install.folder / "home/astrabox.sqlite3")) as db, db:
             new, key, room, asker = f"{_OFFSET} + i", "'held-' || i", f"1 + i % {_ROOMS}", "'asker-' || i"
@@ -96,7 +96,7 @@ class _Server:
             place = {"channel_id": room, "conversation_id": room}
             copy("inbox_message", id=new, event_id=new, dedup_key=key, participant=asker, **place)
             copy("inbox_admission", id=new, event_id=new, message_id=new)
-            held = db.execute("SELECT count(*) FROM inbox_message WHERE stage = 'people' AND id >= ?", [first])
+            held = db.execute("SELECT count(*) FROM inbox_message WHERE stage = 'people'")
             assert held.fetchone() == (questions,)
         self.process = self.install.start()
 
@@ -105,9 +105,10 @@ def _copy(db, table, count, last=False, **changed):
     """Copy the table's first row, or its last."""
     columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
     values = ", ".join(changed.get(column, f't."{column}"') for column in columns)
+    source = f"SELECT * FROM {table} ORDER BY rowid {'DESC' if last else 'ASC'} LIMIT 1"
     db.execute(
         f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
-        f"INSERT INTO {table} SELECT {values} FROM n, (SELECT * FROM {table} ORDER BY rowid {'DESC' * last} LIMIT 1) t"
+        f"INSERT INTO {table} SELECT {values} FROM n, ({source}) t"
     )
 
 
@@ -135,7 +136,9 @@ def by_waiting(folder, model, receiver, repeats):
     """The sweeps run meanwhile, so what they read of the waiting messages is in the figure too."""
     help_channel = {"attention_policy": "proactive", "wait_for_people_seconds": 3600}
     with ExitStack() as stack:
-        none, many = (_Server(stack, folder / name, model, receiver, 1, **help_channel) for name in ("none", "many"))
+        none, many = (
+            _Server(stack, folder / name, model, receiver, 1, **help_channel) for name in ("none", "many")
+        )
         mention = {server: partial(server.converse, server.rooms(2), (True,)) for server in (none, many)}
         for warm_up in mention.values():
             warm_up()

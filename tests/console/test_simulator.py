@@ -58,6 +58,14 @@ def test_applying_saves_the_draft_and_is_audited(bot, operator):
     assert AuditEntry.objects.latest("id").actor == operator.user
 
 
+def test_a_wait_and_sources_are_offered_as_they_stand_and_applied(bot, operator):
+    apply(operator, bot, policy="proactive", wait="90.5", require_sources="True")
+    assert (bot.deployment.wait_for_people_seconds, bot.deployment.require_sources) == (90.5, True)
+    page = shown(operator, "/admin/simulator/", deployment=bot.id)
+    assert 'name="wait" value="90.5"' in page
+    assert re.search(r'name="require_sources"[^>]* checked', page)
+
+
 def test_a_draft_is_not_applied_over_a_newer_edit(bot, operator):
     tried_at = bot.deployment.revision
     bot.edit(attention_policy="silent")

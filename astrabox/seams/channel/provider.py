@@ -180,6 +180,15 @@ class ChannelProvider(ABC):
         """
         raise NotImplementedError
 
+    def late_reply_context(
+        self, *, reply_context: Mapping[str, Any], message_id: int | str
+    ) -> Mapping[str, Any]:
+        """Return the route of a late reply, which must quote its question or go into its thread.
+
+        Override it only if the message's own `reply_context` does neither.
+        """
+        return reply_context
+
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         """Cut Markdown into parts that each fit one message. Every part is a Delivery of its own."""
         return [text]

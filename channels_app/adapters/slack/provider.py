@@ -144,6 +144,12 @@ class SlackProvider(ChannelProvider):
         place = reply_context["channel"], str(thread.message_id)
         return await copies.fetch_thread(Api.of(binding), Config.of(binding), *place, before, limit)
 
+    def late_reply_context(
+        self, *, reply_context: Mapping[str, Any], message_id: int | str
+    ) -> Mapping[str, Any]:
+        """Slack has no quotes, so a question outside any thread gets one of its own."""
+        return {"thread_ts": message_id, **reply_context}
+
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:
         return formatting.split(text, streaming=self.streams(config=config))
 

@@ -58,7 +58,10 @@ class PolicyForm(DeploymentForm):
     )
 
     wait = forms.FloatField(
-        label="Wait for people, in seconds", required=False, min_value=0, max_value=limits.WAIT_FOR_PEOPLE_SECONDS
+        label="Wait for people, in seconds",
+        required=False,
+        min_value=0,
+        max_value=limits.WAIT_FOR_PEOPLE_SECONDS,
     )
     require_sources = forms.BooleanField(required=False)
 
@@ -99,7 +102,12 @@ def simulator(request: Request) -> HttpResponse:
 def _forms_for(deployment: Deployment) -> dict[str, Any]:
     recent = deployment.messages.order_by("-id").values_list("channel", flat=True)[:_RECENT_MESSAGES]
     rooms = list(Channel.objects.filter(pk__in=set(recent), kind=Channel.Kind.GROUP).order_by("-id"))
-    current = {"policy": deployment.attention_policy, "instruction": deployment.response_instruction, "wait": f"{deployment.wait_for_people_seconds:g}", "require_sources": deployment.require_sources}
+    current = {
+        "policy": deployment.attention_policy,
+        "instruction": deployment.response_instruction,
+        "wait": f"{deployment.wait_for_people_seconds:g}",
+        "require_sources": deployment.require_sources,
+    }
     return {
         "rooms": rooms,
         "judged": " ".join(JUDGED_POLICIES),
@@ -124,6 +132,11 @@ def apply_policy(request: Request, deployment_id: UUID) -> HttpResponse:
             raise APIError(
                 "CONFLICT", "The Deployment has been edited since this backtest. Run it again.", 409
             )
-        changes = {"attention_policy": tried["policy"], "response_instruction": tried["instruction"], "wait_for_people_seconds": tried["wait"], "require_sources": tried["require_sources"]}
+        changes = {
+            "attention_policy": tried["policy"],
+            "response_instruction": tried["instruction"],
+            "wait_for_people_seconds": tried["wait"],
+            "require_sources": tried["require_sources"],
+        }
         save_deployment(deployment, changes, actor=request.user)
     return redirect(f"{reverse('admin:console_simulator')}?deployment={deployment.pk}")

@@ -15,7 +15,7 @@ def answer_to_person(d: Deliberation) -> None:
     case, facts = d.case, d.case.facts
     if not puts_people_first(d.decision.rule) or facts.addressed or Need.PEOPLE in case.findings.asked:
         return
-    pointed_at = filter(None, (facts.reference, facts.thread_root and facts.thread_root.key))
+    pointed_at = filter(None, (facts.reference, facts.thread_root.key if facts.thread_root else None))
     found = answers.answered_by(case.participant, case.text, facts, case.lookups.unanswered(*pointed_at))
     d.decision.answers_people = [question.id for question in found]
 

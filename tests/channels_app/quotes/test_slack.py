@@ -262,3 +262,13 @@ def test_an_edit_that_adds_the_mention_is_answered_once_in_its_thread(slack, hea
     assert [post.thread_ts for post in slack.posts] == [question["ts"]] * 2
     assert model.requests[0].last.endswith("@astra why is it slow?")
     assert all(text in model.requests[1].prompt for text in ("why is it slow?", "Done."))
+
+
+def test_a_late_reply_opens_its_questions_thread_unless_a_person_did(slack, connect, worker):
+    hear = connect(attention_policy="all", wait_for_people_seconds=60)
+    helped, left = hear(message("How do I roll back?")), hear(message("Is CI up?"))
+    hear(message("Run the script.", user=OTHER, thread_ts=helped["ts"]))
+
+    worker.later(61)
+
+    assert [post.thread_ts for post in slack.posts] == [left["ts"]]

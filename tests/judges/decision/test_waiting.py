@@ -1,14 +1,21 @@
 """Waiting for people."""
 
 import pytest
+from django.db import connection
+from django.urls import reverse
 
 from astrabox.seams.agent_runtime import AgentRuntime
 from astrabox.work import aio
+from astrabox.work.leases import after
 from channels_app.models import Delivery
+from channels_app.outbox.queries import messages_awaiting_receipts
 from deployments.models import Agent
 from inbox.models import Message, Turn
 from judges.actions import answer_now
+from judges.consult import pending
+from judges.decision import queries
 from judges.tasks import decisions
+from tests.console.watching import member_of, shown
 from tests.judges.support import Judge, asked, result, room_rule
 
 pytestmark = pytest.mark.store
@@ -257,3 +264,52 @@ def test_explain_goes_on_as_if_nobody_answered(bot, api):
     assert told["engage"]
     assert {"step": "people", "result": "People have 180 s to answer it first."} in told["steps"]
     assert not Message.objects.exists()
+
+
+def test_the_questions_page_shows_the_answer_until_it_is_recalled(bot):
+    question, _ = (
+        ask(bot),
+        answer(bot, "Run <b>the script</b>", reply_to="q", message_id="a", sender_name="Bob"),
+    )
+    viewer, url = member_of("Viewers"), reverse("admin:inbox_message_change", args=[question.pk])
+    assert "Run &lt;b&gt;the script" in shown(viewer, url).partition("Answered by")[2]
+    bot.send(recall="a")
+    assert "the script" not in shown(viewer, url)
+
+
+def test_after_a_restart_a_source_gets_time_to_deliver_an_answer(
+    rich_bot, platform, judge, worker, monkeypatch
+):
+    bot = rich_bot(attention_policy="proactive", wait_for_people_seconds=180)
+    answered, left = ask(bot), ask(bot, "Is CI up?", message_id="o", sender="cy", sender_name="Cy")
+    monkeypatch.setattr(pending, "_STARTED_AT", after(600))
+    with monkeypatch.context() as connected:
+        connected.setattr(platform, "uses_source", lambda config: True)
+        worker.later(601)
+    answer(bot, reply_to="q")
+    worker.later(30)
+    assert (result(answered)[1], result(left)[0]) == (OVERTAKEN, "answered")
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by the size of the table")
+@pytest.mark.parametrize(
+    ("query", "searches"),
+    [
+        (
+            lambda m: queries.blocking_message_ids.build(m.conversation_id),
+            ["message_by_stage (stage=? AND <expr>=?"],
+        ),
+        (
+            lambda m: queries.waiting_of_asker.build(m.deployment, m.channel_id, "ann"),
+            ["(<expr>=? AND participant=?"],
+        ),
+        (
+            lambda m: queries.due_message_ids.build(m.received_at),
+            ["message_due (due_at<?", "(stage=? AND <expr>=?"],
+        ),
+        (lambda m: messages_awaiting_receipts.build(), ["message_by_stage (stage=?"]),
+    ],
+)
+def test_no_lookup_reads_the_other_waiting_messages(bot, query, searches):
+    plan = query(ask(bot)).explain()
+    assert [search for search in searches if search not in plan] == [], plan
