@@ -11,5 +11,5 @@ class ChannelsAppConfig(AppConfig):
         from channels_app.console import rooms  # noqa: F401
         from channels_app.console.watch import live  # noqa: F401
         from channels_app.operations import retention  # noqa: F401
-        from channels_app.outbox import relay, send  # noqa: F401
+        from channels_app.outbox import relay, send, unasked  # noqa: F401
         from channels_app.sources import supervisor  # noqa: F401

@@ -7,24 +7,27 @@ from astrabox.common.utils.errors import APIError
 from deployments.actions import audit
 from deployments.models import Agent
 from inbox.locks import team_lock
-from inbox.messages import events
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Admission, InboxState, Message, Session, SourceEvent, Turn
+from inbox.models import Admission, InboxState, Message, Session, Turn
 from inbox.models.admissions import IN_STATE
-from inbox.turns import guard, queue, usage
+from inbox.turns import guard, queue, usage, wakes
 
 
-def wake_session(session: Session, text: str, *, actor: User | None) -> Admission:
-    """Start a Turn with no inbound message. Its reply goes to each of the Session's Subscriptions."""
-    agent = session.deployment.agent
-    _require_able_to_run(agent, guard.may_run(session.deployment, session))
-    if session.is_assignment:
-        raise APIError("IS_ASSIGNMENT", "An Assignment has no chat to answer in. Wake its parent.", 409)
-    with team_lock(agent):
-        admission = events.new_admission(
-            agent, SourceEvent.objects.create(kind=SourceEvent.Kind.WAKE, text=text)
-        )
-        queue.enqueue(admission, session, timezone.now())
+def wake_session(
+    session: Session, text: str, *, actor: User | None, conversation: str = "", key: str = ""
+) -> Admission:
+    """Start a Turn with no inbound message, once for each idempotency `key`.
+
+    Its reply goes to the Conversation with the key `conversation`, or else to all of the Session's.
+    """
+    deployment = session.deployment
+    with team_lock(deployment.agent):
+        if earlier := wakes.repeated(session, text, conversation, key):
+            return earlier
+        _require_able_to_run(deployment.agent, guard.may_run(deployment, session))
+        if session.is_assignment:
+            raise APIError("IS_ASSIGNMENT", "An Assignment has no chat to answer in. Wake its parent.", 409)
+        admission = wakes.enqueue(deployment, session, text, conversation, key)
         audit(actor, "woken", session)
     return admission
 

@@ -11,6 +11,12 @@ notice_posted = Signal()
 reply_overtaken = Signal()
 """A person answered what a settled `turn` of a `deployment` answers unasked. Sent under the Team's lock."""
 
+text_posted = Signal()
+"""A schedule's fixed text is due: `deployment` and `run`. Sent in the transaction that stores the Run."""
+
+route_chosen = Signal()
+"""A schedule's or a hook's `session` posts in its Conversation by this `reply_context`."""
+
 checking_chat = Signal()
 """The guard asks whether a `deployment` still has a `session`'s chat. A receiver returns why not, or None."""
 

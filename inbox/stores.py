@@ -12,6 +12,8 @@ from inbox.models import (
     OutputEvent,
     Question,
     Quote,
+    Run,
+    Schedule,
     Session,
     SourceEvent,
     ToolCall,
@@ -179,5 +181,28 @@ register(
         prune=lambda cutoff: Q(~Q(state=Assignment.State.RUNNING), created_at__lt=cutoff),
         clear=clearing.clear_assignments,
         cleared=Q(title=""),
+    )
+)
+register(
+    Store(
+        name="reminders",
+        model=Schedule,
+        columns=("text",),
+        agents=("deployment__agent",),
+        recall=lambda event_ids: Q(message__in=Message.objects.filter(event__in=event_ids)),
+        erase=lambda person: Q(message__in=person.messages),
+        prune=lambda cutoff: Q(message__isnull=False, due_at=None, at__lt=cutoff),
+        clear=lambda rows: rows.update(text="", due_at=None),
+    )
+)
+register(
+    Store(
+        name="hook_payloads",
+        model=Run,
+        columns=("payload",),
+        agents=("hook__deployment__agent",),
+        recall=Kept("A payload is no chat message."),
+        erase=lambda person: Q(pk__in=[]),  # A payload has no sender.
+        prune=lambda cutoff: Q(created_at__lt=cutoff),
     )
 )

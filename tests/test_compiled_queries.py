@@ -17,7 +17,7 @@ from django.utils import timezone
 from astrabox.db.statements import compiled
 from channels_app.models import Delivery
 from deployments.models import KnowledgeBase
-from inbox.models import Admission, Alias, Message, Stage, Turn
+from inbox.models import Admission, Alias, Message, Schedule, Stage, Turn
 from tests.fakes.model import call
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +56,10 @@ CASES = {
     "last_seen_positions": lambda s: (s.session, s.conversation),
     "context_messages": lambda s: (s.conversation, 0, s.chatter.pk),
     "due_transcript_ids": lambda s: (s.now,),
+    # inbox.schedules
+    "due_schedule_ids": lambda s: (
+        Schedule.objects.create(deployment=s.deployment, conversation=s.conversation, due_at=s.now).due_at,
+    ),
     # judges.decision
     "blocking_message_ids": lambda s: (s.waiting.conversation_id,),
     "waiting_of_asker": lambda s: (s.deployment, s.waiting.channel_id, "ann"),

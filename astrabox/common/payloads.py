@@ -37,6 +37,14 @@ def parse_json_object(raw: bytes | str) -> dict[str, Any]:
 
     Anything else raises a 400 that names the cause.
     """
+    value = parse_json(raw)
+    if not isinstance(value, dict):
+        raise APIError("INVALID_JSON", "The body must be a JSON object.")
+    return value
+
+
+def parse_json(raw: bytes | str) -> Any:
+    """Parse any JSON value and make it storable, or raise a 400 that names the cause."""
     too_deep = APIError("JSON_TOO_DEEP", f"The JSON is nested deeper than {limits.JSON_DEPTH} levels.")
     try:
         value = json.loads(raw, parse_float=_finite, parse_constant=_refuse_constant)
@@ -44,8 +52,6 @@ def parse_json_object(raw: bytes | str) -> dict[str, Any]:
         raise too_deep from None
     except ValueError as error:
         raise APIError("INVALID_JSON", f"The body is not valid JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise APIError("INVALID_JSON", "The body must be a JSON object.")
     if _nests_deeper(value, limits.JSON_DEPTH):
         raise too_deep
     return storable(value)

@@ -36,6 +36,8 @@ _GROUPS = {
         _list_of("Agents", "smart_toy", "deployments.agent"),
         _list_of("Knowledge", "menu_book", "deployments.knowledgebase"),
         _list_of("Deployments", "hub", "deployments.deployment"),
+        _list_of("Schedules", "schedule", "inbox.schedule"),
+        _list_of("Event hooks", "webhook", "inbox.eventhook"),
         _list_of("Models", "neurology", "deployments.modelendpoint"),
         _list_of("Teams", "groups", "deployments.team"),
         _list_of("Roles", "badge", "deployments.role"),

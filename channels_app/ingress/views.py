@@ -23,10 +23,13 @@ from astrabox.seams.channel import (
 )
 from astrabox.seams.channel.callback import current_callback
 from astrabox.work import aio
+from channels_app.ingress.hooks import read_event
 from channels_app.ingress.receive import ingest
 from deployments import cache
 from deployments.bindings import verifying_binding
 from deployments.models import Deployment
+from inbox.models import EventHook
+from inbox.schedules import hooks
 
 
 class AcknowledgementSerializer(serializers.Serializer[Any]):
@@ -63,6 +66,19 @@ class Trigger(_PlatformView):
             **({"reason": receipt.reason} if receipt.reason else {}),
         }
         return Response({**answer, **storable(inbound.ack_extra or {})})
+
+
+class HookTrigger(_PlatformView):
+    @extend_schema(request={"application/json": {}}, responses=AcknowledgementSerializer)
+    def post(self, request: Request, hook_id: UUID) -> Response:
+        """Receive any JSON for an event hook. A 200 means that it is stored."""
+        hook = EventHook.objects.filter(pk=hook_id, enabled=True).first()
+        if hook is None:
+            raise hooks.not_found()
+        event = read_event(hook, _headers(request), request.body)
+        deployment = cache.current().deployment(hook.deployment_id) or hook.deployment
+        run, is_new = hooks.receive(deployment, hook, event)
+        return Response({"status": "accepted" if is_new else "duplicate", "id": run.pk})
 
 
 @extend_schema(exclude=True)

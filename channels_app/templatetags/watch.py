@@ -15,7 +15,7 @@ from inbox.turns.usage import as_money
 register = template.Library()
 
 _TONES = {
-    "good": ("answered", "handled", "delivered", "settled", "finished", "completed"),
+    "good": ("answered", "handled", "delivered", "posted", "settled", "finished", "completed"),
     "info": ("processing", "running", "sending", "started", "deferred", "progress"),
     "warn": ("pending", "held", "retrying", "ready", "asking", "open", "blocked", "waiting-human"),
     "bad": ("failed", "needs_repair", "refused"),

@@ -21,12 +21,12 @@ def settle(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
     if draft.is_new or {"channel_config", "credentials"} & set(changes):
         _normalize(draft, changes.get("credentials") or {})
     if draft.touches("channel_config", "secret"):
-        with _errors_on("secret"):
+        with errors_on("secret"):
             row.provider.check_secret(
                 secret=row.secret, generated=row.secret_generated, config=row.channel_config
             )
     if draft.touches("channel_config", "credentials"):
-        with _errors_on("credentials" if row.credentials else "channel_config"):
+        with errors_on("credentials" if row.credentials else "channel_config"):
             checking = row.provider.validate_configuration(
                 config=row.channel_config, credentials=row.credentials
             )
@@ -34,7 +34,7 @@ def settle(draft: Draft[Deployment], changes: Mapping[str, Any]) -> None:
             row.channel_config, row.credentials = storable(config), dict(credentials)
     require_own_account(draft)
     if row.enabled and draft.touches("channel_config", "credentials", "secret", "enabled"):
-        with _errors_on("channel_config"):
+        with errors_on("channel_config"):
             aio.run(
                 row.provider.activate(binding=trusted_binding(row)), timeout=settings.PLUGIN_TIMEOUT_SECONDS
             )
@@ -76,7 +76,7 @@ def _normalize(draft: Draft[Deployment], given: Mapping[str, Any]) -> None:
         raise refuse("channel_config", "Give a JSON object.")
     remember_secret(given)
     derived = {field.key for field in row.provider.describe().config_fields if field.derived}
-    with _errors_on("channel_config"):
+    with errors_on("channel_config"):
         row.channel_config = row.provider.normalize_config(
             {key: value for key, value in row.channel_config.items() if key not in derived}
             | {key: value for key, value in stored.channel_config.items() if key in derived}
@@ -86,7 +86,7 @@ def _normalize(draft: Draft[Deployment], given: Mapping[str, Any]) -> None:
         if not given:
             raise refuse("credentials", "The address changed, so enter the credentials again.")
         kept = {}
-    with _errors_on("credentials"):
+    with errors_on("credentials"):
         row.credentials = row.provider.normalize_credentials({**kept, **given})
 
 
@@ -100,7 +100,8 @@ def addresses(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _errors_on(field: str) -> Iterator[None]:
+def errors_on(field: str) -> Iterator[None]:
+    """Turn whatever the block raises into a refusal that names `field`."""
     try:
         yield
     except APIError as error:

@@ -28,7 +28,16 @@ _OPERATING = _PRODUCT & Q(
         *(
             f"{verb}_{model}"
             for verb in ("add", "change")
-            for model in ("agent", "deployment", "featurecontext", "knowledgebase", "role", "team")
+            for model in (
+                "agent",
+                "deployment",
+                "eventhook",
+                "featurecontext",
+                "knowledgebase",
+                "role",
+                "schedule",
+                "team",
+            )
         ),
     ]
 )

@@ -106,7 +106,7 @@ def _replies(
 ) -> list[_Row]:
     """What teammates said here, and what the Agent said in its other Sessions."""
     only_session = deployment.execution_mode != ExecutionMode.LINKED and not session.key.startswith("thread:")
-    if only_session and not deployment.agent.team_id:
+    if only_session and not (deployment.agent.team_id or conversation.has_unasked_posts):
         return []
     placed = ChannelPlacement.objects.filter(
         channel=conversation.channel_id, reply_in=conversation.key, event__gt=after, event__wiped_at=None

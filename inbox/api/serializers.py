@@ -92,3 +92,6 @@ class OutputEventSerializer(serializers.ModelSerializer[OutputEvent]):
 
 class WakeSerializer(StrictSerializer):
     text = serializers.CharField()
+    conversation = serializers.CharField(
+        default="", allow_blank=True, help_text="The key of the one conversation to answer in."
+    )

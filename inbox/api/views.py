@@ -5,7 +5,7 @@ from django.db.models import BigIntegerField, OuterRef, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.shortcuts import get_object_or_404
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -16,6 +16,8 @@ from rest_framework.views import APIView
 from astrabox.api.pagination import page_size
 from astrabox.api.requests import validated
 from astrabox.api.routing import Resource
+from astrabox.common.limits import KEY_CHARS
+from astrabox.common.payloads import invalid, storable
 from deployments.models import Agent
 from inbox import actions, queries
 from inbox.api import serializers
@@ -101,13 +103,21 @@ class Sessions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
         events = self.paginate_queryset(self.get_object().output.filter(pk__gt=after))
         return self.get_paginated_response(serializers.OutputEventSerializer(events, many=True).data)
 
-    @extend_schema(request=serializers.WakeSerializer, responses={202: serializers.AdmissionSerializer})
+    @extend_schema(
+        request=serializers.WakeSerializer,
+        parameters=[OpenApiParameter("Idempotency-Key", location=OpenApiParameter.HEADER)],
+        responses={202: serializers.AdmissionSerializer},
+    )
     @action(["POST"], detail=True, permission="inbox.wake_session")
     def wake(self, request: Request, pk: str) -> Response:
-        """Start a Turn with no inbound message. The reply goes wherever the Session has been spoken to."""
+        """Start a Turn with no inbound message. Without `conversation`, the reply goes to all of them."""
         session = self.get_object()
-        text = validated(serializers.WakeSerializer, request.data)["text"]
-        return Response(_admission_data(actions.wake_session(session, text, actor=self.actor)), status=202)
+        asked = validated(serializers.WakeSerializer, request.data)
+        key = storable(request.headers.get("idempotency-key", ""))
+        if len(key) > KEY_CHARS:
+            raise invalid({"Idempotency-Key": [f"It may have at most {KEY_CHARS} characters."]})
+        admission = actions.wake_session(session, **asked, key=key, actor=self.actor)
+        return Response(_admission_data(admission), status=202)
 
 
 class TurnResult(APIView):

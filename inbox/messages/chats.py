@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from astrabox.seams.channel import ChannelRoom, ChannelRoomMove
 from deployments.models import Deployment
 from inbox.messages import queries
-from inbox.models import Alias, Channel, Conversation, Message, Session
+from inbox.models import Alias, Channel, Conversation, EventHook, Message, Schedule, Session
 
 _MAX_ALIAS_HOPS = 5
 
@@ -91,6 +91,8 @@ def move_room(deployment: Deployment, move: ChannelRoomMove) -> None:
         if key not in taken:
             Conversation.objects.filter(pk=conversation.pk).update(channel=new, key=key)
             conversation.messages.update(channel=new)
+            for model in (Schedule, EventHook):
+                model.objects.filter(conversation=conversation).update(room=move.new_id)
     for session in deployment.sessions.filter(channel=old):
         key = session.key.replace(f"channel:{old.pk}/", f"channel:{new.pk}/")
         if key == session.key or not deployment.sessions.filter(key=key).exists():

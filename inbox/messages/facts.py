@@ -88,6 +88,9 @@ class Terms:
     """Nobody asked the Agent, and a person who answers before the reply is sent overtakes it."""
     needs_source: bool = False
     """A reply that cites nothing is not posted."""
+    own_role: bool = False
+    """An event hook chose its role, so it does not follow the chat's."""
+    no_tools: bool = False
 
     @property
     def may_stay_silent(self) -> bool:

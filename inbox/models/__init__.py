@@ -2,6 +2,7 @@ from inbox.models.admissions import Admission, InboxState
 from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, ReportState, SourceEvent
 from inbox.models.messages import Attachment, Exposure, Message, Stage
 from inbox.models.quotes import Quote
+from inbox.models.schedules import EventHook, Run, Schedule, Wake
 from inbox.models.sessions import (
     Assignment,
     DailyUsage,
@@ -22,6 +23,7 @@ __all__ = [
     "ChannelPlacement",
     "Conversation",
     "DailyUsage",
+    "EventHook",
     "Exposure",
     "InboxState",
     "Message",
@@ -29,10 +31,13 @@ __all__ = [
     "Question",
     "Quote",
     "ReportState",
+    "Run",
+    "Schedule",
     "Session",
     "SourceEvent",
     "Stage",
     "StoredQuote",
     "ToolCall",
     "Turn",
+    "Wake",
 ]

@@ -43,6 +43,8 @@ class Conversation(models.Model):
     key = models.CharField(max_length=KEY_CHARS)
     answered_revision = models.PositiveIntegerField(default=0)
     """The Deployment's revision under which the Agent last answered here."""
+    has_unasked_posts = models.BooleanField(default=False)
+    """A schedule or an event hook posts here, outside the Session that answers here."""
 
     class Meta:
         constraints = [
@@ -70,6 +72,7 @@ class SourceEvent(models.Model):
         REPORT = "report"
         WAKE = "wake"
         BRIEF = "brief"
+        EVENT = "event"
 
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.PERSON)
     participant = models.CharField(max_length=KEY_CHARS, blank=True)

@@ -17,6 +17,8 @@ from inbox.models.chats import Channel, Conversation, SourceEvent
 from inbox.models.indexes import where_set
 from inbox.models.messages import Message
 
+UNASKED_PREFIX = "unasked:"
+
 
 class Session(models.Model):
     """What the Agent remembers of one Conversation, or a whole Channel, under one account."""
@@ -41,6 +43,11 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return f"Session {self.pk}"
+
+    @property
+    def posts_unasked(self) -> bool:
+        """Whether it belongs to a schedule or an event hook."""
+        return self.key.startswith(UNASKED_PREFIX)
 
 
 class Turn(Leased):

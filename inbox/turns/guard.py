@@ -92,7 +92,7 @@ def may_go_on(configuration: Configuration, turn: Turn) -> Verdict:
 
 def adopt_role(turn: Turn, verdict: Verdict) -> None:
     """Give the Turn the chat's present role, without the feature contexts that the old one admitted."""
-    if verdict.role and verdict.role != turn.terms.role:
+    if verdict.role and verdict.role != turn.terms.role and not turn.terms.own_role:
         turn.write(terms_data={**turn.terms_data, "role": verdict.role}, contexts={})
 
 
@@ -155,8 +155,7 @@ def _for_session(deployment: Deployment, session: Session) -> Verdict:
     channel = session.channel
     if channel is None:
         return Verdict()
-    parent = session.assignment.parent_id if session.is_assignment else session.pk
-    last = Message.objects.filter(turn__session=parent).order_by("-id").first()
+    last = _last_answered(deployment, session, channel)
     direct = last.facts.direct if last else channel.kind == Channel.Kind.DM
     frame = frame_for(deployment, channel.key, last.participant if last else "", direct=direct)
     if last and direct and not (verdict := _for_sender(frame, last.participant, _answers(deployment, last))):
@@ -165,6 +164,15 @@ def _for_session(deployment: Deployment, session: Session) -> Verdict:
         consulted = deployment.messages.filter(channel=channel, findings__isnull=False)
         last = consulted.order_by("-id").first() or last
     return _for_chat(frame, _answers(deployment, last))
+
+
+def _last_answered(deployment: Deployment, session: Session, channel: Channel) -> Message | None:
+    """A schedule's or a hook's Session answers nobody, so in a DM it goes by the chat's other Sessions."""
+    owner = session.assignment.parent if session.is_assignment else session
+    if not owner.posts_unasked:
+        return Message.objects.filter(turn__session=owner).order_by("-id").first()
+    answered = deployment.messages.filter(channel=channel, turn__isnull=False)
+    return answered.order_by("-id").first() if channel.kind == Channel.Kind.DM else None
 
 
 def _for_chat(frame: Frame, answers: _Answers) -> Verdict:

@@ -16,11 +16,13 @@ from deployments.models import Agent, Deployment
 from inbox import tasks
 from inbox.agent import feature_contexts
 from inbox.agent.context import ContextBlock, context_block
+from inbox.agent.queries import last_seen_positions
 from inbox.locks import assert_team_locked
 from inbox.messages.facts import Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
     Admission,
+    Conversation,
     Message,
     OutputEvent,
     ReportState,
@@ -28,7 +30,7 @@ from inbox.models import (
     SourceEvent,
     Turn,
 )
-from inbox.turns import assignments, budget_notice, guard, output, queries, queue, usage
+from inbox.turns import assignments, budget_notice, guard, output, queries, queue, unasked, usage, wakes
 
 _MESSAGES_PER_TURN = 100
 _BURST_WINDOW = 30
@@ -58,22 +60,25 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     busy = unfinished_turns(deployment.agent)
     if session.pk in busy or sum(busy.values()) >= turns_allowed(deployment.agent):
         return None
+    if session.posts_unasked and not unasked.prepare(deployment, session):
+        return None
     waiting = _permitted(deployment, session, queries.queued_admissions(session).all())
     batch = _next_batch(_still_wanted(deployment, session, waiting))
     if not batch:
         return None
     batch = sorted([*batch, *_rest_of_burst(batch)], key=lambda admission: admission.pk)
     messages = [admission.message for admission in batch if admission.message]
-    terms = _terms(session, messages)
+    terms = unasked.terms_of(deployment, session, batch) or _terms(session, messages)
+    conversation = messages[-1].conversation if messages else wakes.conversation_of(session, batch)
     block = (
         context_block(configuration, deployment, session, messages, terms.context)
         if messages
-        else ContextBlock()
+        else _no_context(session, conversation)
     )
     turn = Turn(
         session=session,
         agent=deployment.agent,
-        conversation=messages[-1].conversation if messages else None,
+        conversation=conversation,
         message=_replied_to(messages),
         terms_data=values.dump(terms),
         contexts=feature_contexts.attach(configuration, session, terms, batch),
@@ -94,6 +99,13 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     _consume(turn, batch, block)
     output.append(deployment, turn, OutputEvent.Type.TURN_STARTED)
     return turn
+
+
+def _no_context(session: Session, conversation: Conversation | None) -> ContextBlock:
+    """Show a Turn with no message none of the chat, and leave the Session's position where it is."""
+    position = last_seen_positions(session, conversation).first() if conversation else None
+    seen_message, seen_reply = position or (0, 0)
+    return ContextBlock(seen_message=seen_message, seen_reply=seen_reply)
 
 
 def _replied_to(messages: Sequence[Message]) -> Message | None:
@@ -181,7 +193,8 @@ def _next_batch(waiting: list[Admission]) -> list[Admission]:
     if first_due is None:
         return []
     if first_due.message is None:
-        return [admission for admission in waiting if admission.message is None][:_MESSAGES_PER_TURN]
+        no_message = [admission for admission in waiting if admission.message is None]
+        return wakes.going_the_same_way(first_due, no_message)[:_MESSAGES_PER_TURN]
     conversation_id = first_due.message.conversation_id
     in_order = [
         (each, each.message.terms)

@@ -1,7 +1,12 @@
 from django.contrib import admin
 from django.urls import path
 
-from channels_app.console.setup import deployment_pages, endpoints, mcp_servers  # noqa: F401  (for the admin)
+from channels_app.console.setup import (  # noqa: F401  (for the admin)
+    deployment_pages,
+    endpoints,
+    mcp_servers,
+    schedules,
+)
 from channels_app.console.setup.guide import guide
 from deployments.admin.users import change_own_password
 

@@ -2,7 +2,14 @@
 
 from django.urls import path
 
-from channels_app.console.watch import chat_views, inbox_views, list_views, message_views, simulator_views
+from channels_app.console.watch import (
+    chat_views,
+    inbox_views,
+    list_views,
+    message_views,
+    run_views,
+    simulator_views,
+)
 
 urlpatterns = [
     path("chat/", chat_views.first_chat, name="console_chat"),
@@ -25,6 +32,7 @@ urlpatterns = [
     path(
         "admissions/<int:admission_id>/dismiss/", inbox_views.repair, {"verb": "dismiss"}, "console_dismiss"
     ),
+    path("runs/<int:run_id>/", run_views.run, name="console_run"),
     path("sessions/", list_views.sessions, name="inbox_session_changelist"),
     path("sessions/<int:session_id>/", list_views.session, name="inbox_session_change"),
     path("assignments/", list_views.assignments, name="inbox_assignment_changelist"),

@@ -8,7 +8,7 @@ from astrabox import plugins
 from astrabox.seams.tool import Tool
 from astrabox.work import aio
 from deployments.models import McpServer
-from inbox.agent.tools import background, chat, knowledge, mcp, reading
+from inbox.agent.tools import background, chat, knowledge, mcp, reading, remind
 from inbox.agent.tools.base import Builtin, Scope
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,8 @@ BUILTINS: tuple[type[Builtin], ...] = (
     background.AssignmentCancel,
     background.AssignmentReport,
 )
+OPTIONAL: tuple[type[Builtin], ...] = (remind.Remind,)
+"""Tools of ours that an Agent has only if it names them. A plugin with the same name replaces one."""
 
 
 class Catalogue:
@@ -42,12 +44,15 @@ class Catalogue:
         self._permitted = [*self._role.tools, *(pattern for context in attached for pattern in context.tools)]
 
     async def load(self) -> dict[str, AnyTool]:
+        if self._scope.turn.terms.no_tools:
+            return {}
         scope, named = self._scope, self._scope.deployment.agent.tools
         added = dict(plugins.tools.installed)
         for server in await aio.in_caller(lambda: scope.configuration.mcp_servers) if named else ():
             if _could_name(named, server):
                 _add_unclaimed(added, await mcp.cached_tools(server, scope.configuration.stamp))
-        own: list[AnyTool] = [tool for tool in added.values() if _matches(tool.name, named)]
+        own: list[AnyTool] = [tool for tool in OPTIONAL if _matches(tool.name, named) and tool.offered(scope)]
+        own += [tool for tool in added.values() if _matches(tool.name, named)]
         own += [tool for tool in BUILTINS if tool.offered(scope)]
         return {tool.name: tool for tool in own if self._allows(tool)}
 

@@ -27,27 +27,34 @@ NO_CHAT_TEXT = {
     "inbox.Message": "dedup_key participant reply_context private_reply_context frame tier",
     "inbox.Question": "key asker",
     "inbox.Quote": "key tier",
+    "inbox.Run": "key cause skip_code skip_reason",
     "inbox.Session": "key",
     "inbox.SourceEvent": "participant",
     "inbox.ToolCall": "call_id name",
     "inbox.Turn": "inputs",
+    "inbox.Wake": "key",
     "judges.Allowance": "key",
     # What administrators write, and the record of what they did.
     "channels_app.Room": "title",
     "deployments.AccountLink": "participant",
-    "deployments.Agent": "name instructions notes runtime runtime_config tools secret",
+    "deployments.Agent": "name instructions notes runtime runtime_config tools knowledge secret",
     "deployments.AuditEntry": "actor_name action target_type target_id target_name detail",
     "deployments.Deployment": (
         "name scene channel_config response_instruction allowed_participants access chat_policy "
-        "credentials secret"
+        "credentials secret helpers timezone"
     ),
+    "deployments.Document": "name title text digest recipe error",
     "deployments.FeatureContext": "name instructions tools when",
     "deployments.Installation": "key_fingerprint configuration_stamp",
+    "deployments.KnowledgeBase": "name url base_url folder recipe version error",
     "deployments.LoginAttempt": "account address",
     "deployments.McpServer": "name url command secrets",
     "deployments.ModelEndpoint": "name model_name base_url api_key",
-    "deployments.Role": "name instructions tools approve contexts channels",
+    "deployments.Passage": "headings text words vector",
+    "deployments.Role": "name instructions tools approve contexts channels knowledge",
     "deployments.Team": "name",
+    "inbox.EventHook": "name room reply_context instruction secret",
+    "inbox.Schedule": "name room reply_context instruction cron timezone",
 }
 
 
