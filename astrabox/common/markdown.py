@@ -4,16 +4,23 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
+
+from astrabox.common.literals import SUM_START, escape_inline
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock
+    from markdown_it.rules_core import StateCore
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
-_URL_AFTER_SCHEME = r"(?<=[a-z0-9])://(?:[^\s<>\[\]`\\*]|\*(?!\*))*[^\s<>\[\]`\\*_~.,:;!?)]"
-_VERBATIM = re.compile(rf"{_URL_AFTER_SCHEME}|__[^\W\d_]\w*__")
+    _BlockRule = Callable[[StateBlock, int, int, bool], bool]
+
+_VERBATIM = re.compile(r"(?<=[a-z0-9])://(?:[^\s<>\[\]`\\*]|\*(?!\*))*[^\s<>\[\]`\\*_~.,:;!?)]")
+_MAY_NEED_ESCAPING = re.compile(rf"[*_\\]|~~|\|\||\]\(|{SUM_START.pattern}")
+_SUM_LINE = re.compile(rf"^(?:[ \t]|> )*+(?={SUM_START.pattern})", re.MULTILINE)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _DEEPEST_NESTING = 16
 
@@ -49,13 +56,53 @@ def shorten(text: str, limit: int) -> str:
 def reply_parser() -> "MarkdownIt":
     """A new parser for a model's Markdown. HTML stays text, and so does what only looks like markup."""
     # Every adapter is imported at start-up, whether or not a Deployment uses it.
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt, rules_block
 
     # A link definition that nothing uses would vanish from the reply.
     parser = MarkdownIt("js-default", {"breaks": True}).disable("reference")
     parser.inline.ruler.before("text", "verbatim", _verbatim)
     parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+    interrupts = ["paragraph", "blockquote"]
+    parser.block.ruler.at("blockquote", _unless_sum(rules_block.blockquote), {"alt": [*interrupts, "list"]})
+    parser.block.ruler.at("list", _unless_sum(rules_block.list_block), {"alt": interrupts})
+    parser.core.ruler.before("inline", "literals", _escape_paragraphs)
     return parser
+
+
+def escape_literals(text: str, *, also: str = "") -> str:
+    """Escape what only looks like markup, for a platform that parses Markdown itself. Code is left alone.
+
+    `also` is as for `escape_inline`.
+    """
+    if not _MAY_NEED_ESCAPING.search(text):
+        return text
+    lines = re.split(r"\r\n?|\n", text)
+    tokens = _block_parser().parse(text)
+    for start, end in {tuple(token.map) for token in tokens if token.type == "inline" and token.map}:
+        escaped = escape_inline("\n".join(lines[start:end]), also=also)
+        lines[start:end] = _SUM_LINE.sub(r"\g<0>\\", escaped).split("\n")
+    return "\n".join(lines)
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    return reply_parser().disable(["literals", "inline"])
+
+
+def _escape_paragraphs(state: "StateCore") -> None:
+    for token in state.tokens:
+        if token.type == "inline":
+            token.content = escape_inline(token.content)
+
+
+def _unless_sum(rule: "_BlockRule") -> "_BlockRule":
+    """Keep a block rule from taking the sign off a line such as `>= 5` or `+ 3`."""
+
+    def guarded(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+        is_sum = SUM_START.match(state.src, state.bMarks[start] + state.tShift[start])
+        return not is_sum and rule(state, start, end, silent)
+
+    return guarded
 
 
 def nests_too_deep(tokens: Sequence["Token"], levels: int = _DEEPEST_NESTING) -> bool:
@@ -67,7 +114,7 @@ def nests_too_deep(tokens: Sequence["Token"], levels: int = _DEEPEST_NESTING) ->
 
 
 def _verbatim(state: "StateInline", silent: bool) -> bool:
-    """Keep a URL, or a name like `__init__`, as plain text. Its underscores and stars are not emphasis."""
+    """Keep a URL as plain text. Its underscores and stars are not emphasis."""
     found = _VERBATIM.match(state.src, state.pos, state.posMax)
     if found:
         state.pending += "" if silent else found[0]

@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 from typing import Any
 
-from astrabox.common.markdown import shorten, split_markdown, utf16_length
+from astrabox.common.markdown import escape_literals, shorten, split_markdown, utf16_length
 from astrabox.seams.channel import ChannelChoice, ChannelInteraction
 
 _PART_LENGTH = 2000
@@ -16,7 +16,12 @@ _SUPPRESS_EMBEDS = 1 << 2
 
 
 def split(text: str) -> list[str]:
-    return split_markdown(_with_tables_as_code(text), _PART_LENGTH, utf16_length)
+    return split_markdown(_with_tables_as_code(text), _PART_LENGTH, lambda part: utf16_length(_content(part)))
+
+
+def _content(text: str) -> str:
+    # Discord hides what stands between two `||`, and slants from any `_` to one that ends a word.
+    return escape_literals(text, also="|_" if re.search(r"_[^_]*+_\b", text, re.ASCII) else "|")
 
 
 def message(text: str, interaction: ChannelInteraction | None) -> dict[str, Any]:
@@ -24,7 +29,7 @@ def message(text: str, interaction: ChannelInteraction | None) -> dict[str, Any]
     buttons = [_button(choice) for choice in choices[:_MAX_BUTTONS]]
     rows = [buttons[start : start + _BUTTONS_PER_ROW] for start in range(0, len(buttons), _BUTTONS_PER_ROW)]
     return {
-        "content": text,
+        "content": _content(text),
         "components": [{"type": 1, "components": row} for row in rows],
         # By default Discord honours every mention in the text, @everyone included.
         "allowed_mentions": {"parse": []},

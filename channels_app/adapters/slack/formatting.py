@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from astrabox.common.markdown import shorten, split_markdown, utf16_length
+from astrabox.common.markdown import escape_literals, shorten, split_markdown, utf16_length
 from astrabox.seams.channel import ChannelChoice, ChannelInteraction
 
 # Markdown may have 12,000 characters, and a message's blocks about 13,000 together with their buttons.
@@ -56,9 +56,9 @@ def _button(choice: ChannelChoice) -> dict[str, Any]:
 
 
 def safe_markdown(text: str) -> str:
-    """Escape mentions and tags in Markdown, so that it notifies nobody and its tags stay text."""
+    """Escape Markdown so that it notifies nobody, and its tags and arithmetic stay text."""
     # Mentions are escaped in code too, in case Slack disagrees with us on where the code ends.
-    return _PROSE_HAZARD.sub(_defuse, _NOTIFYING.sub("&lt;", text))
+    return _PROSE_HAZARD.sub(_defuse, _NOTIFYING.sub("&lt;", escape_literals(text)))
 
 
 def _defuse(match: re.Match[str]) -> str:

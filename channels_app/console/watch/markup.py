@@ -8,6 +8,8 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from astrabox.common.markdown import reply_parser
+
 _SCHEMES = ("http://", "https://", "mailto:")
 
 
@@ -15,15 +17,15 @@ def render_markdown(text: str) -> SafeString:
     return mark_safe(_parser().render(text))
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:  # noqa: N802
-        return url.lower().startswith(_SCHEMES)
+def _is_ordinary_link(url: str) -> bool:
+    return url.lower().startswith(_SCHEMES)
 
 
 @cache
 def _parser() -> MarkdownIt:
     # An image would tell its host, in its address, whatever the model had been talked into putting there.
-    parser = _Parser("js-default", {"html": False, "breaks": True}).disable("image")
+    parser = reply_parser().disable("image")
+    parser.validateLink = _is_ordinary_link  # type: ignore[method-assign]
     parser.add_render_rule("link_open", _open_elsewhere)
     return parser
 
