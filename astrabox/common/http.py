@@ -24,6 +24,14 @@ _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, h
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = WeakKeyDictionary()
 
 
+class DownloadInterruptedError(AttachmentRefusedError, TransientDeliveryError):
+    """A file was not fetched, and a later attempt may work."""
+
+
+class FileTooLargeError(AttachmentRefusedError):
+    """A file is larger than the caller allows."""
+
+
 def client() -> httpx2.AsyncClient:
     """The running event loop's client. It follows no redirect and keeps no cookie."""
     loop = asyncio.get_running_loop()
@@ -93,10 +101,12 @@ async def download(
     allowed: Callable[[httpx2.URL], bool],
     max_bytes: int,
     headers: Mapping[str, str] | None = None,
+    with_charset: bool = False,
 ) -> tuple[bytes, str]:
     """Download a file, and return its bytes and media type.
 
-    `allowed` must accept the address and every redirect.
+    `allowed` must accept the address and every redirect. With `with_charset`, the media type is the whole
+    Content-Type header.
     """
     first = target = httpx2.URL(url)
     for _ in range(_MAX_REDIRECTS + 1):
@@ -106,20 +116,24 @@ async def download(
         try:
             async with client().stream("GET", target, headers=headers if same_origin else None) as response:
                 if response.next_request is None:
-                    return await _read_file(response, max_bytes)
+                    data = await _read_file(response, max_bytes)
+                    declared = response.headers.get("content-type", "application/octet-stream").lower()
+                    return data, declared if with_charset else declared.partition(";")[0].strip()
                 target = response.next_request.url
         except httpx2.RequestError as error:
-            raise AttachmentRefusedError(f"The download failed ({type(error).__name__}).") from None
+            raise DownloadInterruptedError(f"The download failed ({type(error).__name__}).") from None
     raise AttachmentRefusedError("The download was redirected too often.")
 
 
-async def _read_file(response: httpx2.Response, max_bytes: int) -> tuple[bytes, str]:
+async def _read_file(response: httpx2.Response, max_bytes: int) -> bytes:
     if not response.is_success:
-        raise AttachmentRefusedError(f"The download was answered with HTTP {response.status_code}.")
+        message = f"The download was answered with HTTP {response.status_code}."
+        if is_transient(response):
+            raise DownloadInterruptedError(message, retry_after=retry_after(response))
+        raise AttachmentRefusedError(message)
     data = bytearray()
     async for chunk in response.aiter_bytes():
         data += chunk
         if len(data) > max_bytes:
-            raise AttachmentRefusedError(f"The file is larger than {max_bytes} bytes.")
-    media_type = response.headers.get("content-type", "application/octet-stream")
-    return bytes(data), media_type.partition(";")[0].strip().lower()
+            raise FileTooLargeError(f"The file is larger than {max_bytes} bytes.")
+    return bytes(data)

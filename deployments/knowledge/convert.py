@@ -39,7 +39,9 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.{0,10000}?)\n---[ \t]*(?:\n
 _FRONT_TITLE = re.compile(r"^title: *(.+)", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"(?:<!--.{0,2000}?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n=+ *(?:\n|\Z))", re.DOTALL)
 _TITLE_CHARS = 200
-_STRAY_NULS = 3
+_STRAY_CONTROLS = 3
+_CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+_SAMPLE_CHARS = 100_000
 
 
 class Unreadable(Exception):
@@ -95,12 +97,14 @@ def convert(
 
 
 def decode(data: bytes, charset: str | None = None, *, is_html: bool = False) -> str:
-    """Bytes as text, with Unix line ends."""
+    """Bytes as text, with Unix line ends. A byte order mark outranks `charset`, as in a browser."""
     from bs4 import UnicodeDammit
 
     if not data:
         return ""
-    text = UnicodeDammit(data, [charset] if charset else [], is_html=is_html, user_encodings=["utf-8"])
+    # Guessing mistakes most Windows-1252 for another code page, so it comes last. A page may name its own.
+    tried = [charset or "utf-8", "utf-8", *([] if is_html else ["windows-1252"])]
+    text = UnicodeDammit(data, is_html=is_html, user_encodings=tried)
     return re.sub(r"\r\n?", "\n", text.unicode_markup or "")
 
 
@@ -127,7 +131,8 @@ def _first_heading(text: str) -> str:
 
 def _text(file: _File) -> Converted:
     text = decode(file.data, file.charset)
-    if text.count("\0") > max(_STRAY_NULS, len(text) / 100) or (file.data and not text):
+    sample = text[:_SAMPLE_CHARS]
+    if len(_CONTROL.findall(sample)) > max(_STRAY_CONTROLS, len(sample) / 100) or (file.data and not text):
         raise Unreadable("The file holds binary data, not text. Save it as UTF-8.")
     return Converted("", text)
 

@@ -6,7 +6,12 @@ import time
 import httpx2
 
 from astrabox.common import http
-from astrabox.seams.channel import AttachmentRefusedError, ChannelAttachment, DeliveryError, FetchedAttachment
+from astrabox.seams.channel import (
+    AttachmentRefusedError,
+    ChannelAttachment,
+    FetchedAttachment,
+    PermanentDeliveryError,
+)
 from channels_app.adapters.discord.api import Api
 from channels_app.adapters.discord.payloads import Attachment, Message
 
@@ -24,7 +29,7 @@ async def fetch(api: Api, attachment: ChannelAttachment, max_bytes: int) -> Fetc
     if (expiry := _EXPIRY.search(url)) and int(expiry[1], 16) < time.time() + 60:
         url = await _renew(api, *origin.split("/")[-3:])
     data, media_type = await http.download(
-        url, allowed=lambda target: is_own(target, api.base_url), max_bytes=max_bytes
+        url, allowed=lambda target: is_own(target, api.base_url), max_bytes=max_bytes, with_charset=True
     )
     return FetchedAttachment(data, attachment.title, media_type)
 
@@ -38,7 +43,7 @@ def is_own(url: httpx2.URL, api_base_url: str) -> bool:
 async def _renew(api: Api, channel_id: str, message_id: str, attachment_id: str) -> str:
     try:
         message = Message.model_validate(await api.get(f"/channels/{channel_id}/messages/{message_id}"))
-    except DeliveryError as error:
+    except PermanentDeliveryError as error:
         raise AttachmentRefusedError(f"The file's address has expired. {error}") from None
     for attachment in (attachment for body in message.bodies for attachment in body.attachments):
         if attachment.id == attachment_id:

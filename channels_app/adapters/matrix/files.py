@@ -22,5 +22,6 @@ async def fetch(homeserver: Homeserver, attachment: ChannelAttachment, max_bytes
         allowed=lambda url: (url.scheme, url.netloc) == (home.scheme, home.netloc),
         max_bytes=max_bytes,
         headers=homeserver.headers,
+        with_charset=True,
     )
     return FetchedAttachment(data, attachment.title, media_type)

@@ -23,6 +23,7 @@ async def fetch(gateway: Gateway, attachment: ChannelAttachment, max_bytes: int)
         allowed=lambda url: str(url).startswith(proxy),
         max_bytes=max_bytes,
         headers=gateway.headers,
+        with_charset=True,
     )
     return FetchedAttachment(data, attachment.title, media_type)
 

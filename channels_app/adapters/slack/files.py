@@ -5,7 +5,12 @@ import re
 import httpx2
 
 from astrabox.common import http
-from astrabox.seams.channel import AttachmentRefusedError, ChannelAttachment, DeliveryError, FetchedAttachment
+from astrabox.seams.channel import (
+    AttachmentRefusedError,
+    ChannelAttachment,
+    FetchedAttachment,
+    PermanentDeliveryError,
+)
 from channels_app.adapters.slack.api import Api
 from channels_app.adapters.slack.config import API_BASE_URL
 from channels_app.adapters.slack.payloads import File
@@ -20,8 +25,10 @@ async def fetch(api: Api, attachment: ChannelAttachment, max_bytes: int) -> Fetc
         allowed=lambda target: is_own(target, api.base_url),
         max_bytes=max_bytes,
         headers=api.authorization,
+        with_charset=True,
     )
-    if media_type == "text/html" and not (attachment.title or "").lower().endswith((".htm", ".html")):
+    is_page = (attachment.title or "").lower().endswith((".htm", ".html"))
+    if media_type.startswith("text/html") and not is_page:
         raise AttachmentRefusedError("Slack sent its sign-in page instead. Give the app files:read.")
     return FetchedAttachment(data, attachment.title, media_type)
 
@@ -38,7 +45,7 @@ async def _look_up(api: Api, file_id: str) -> str:
     """The address of a file whose event named none, as happens in Slack Connect channels."""
     try:
         file = File.model_validate((await api.read("files.info", file=file_id)).get("file"))
-    except DeliveryError as error:
+    except PermanentDeliveryError as error:
         raise AttachmentRefusedError(str(error)) from None
     if file.hosted_url is None:
         raise AttachmentRefusedError("The file is not stored in Slack.")

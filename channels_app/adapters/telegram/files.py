@@ -1,6 +1,11 @@
 """Downloads a message's files."""
 
-from astrabox.seams.channel import AttachmentRefusedError, ChannelAttachment, DeliveryError, FetchedAttachment
+from astrabox.seams.channel import (
+    AttachmentRefusedError,
+    ChannelAttachment,
+    FetchedAttachment,
+    PermanentDeliveryError,
+)
 from channels_app.adapters.telegram import content
 from channels_app.adapters.telegram.api import BotApi
 
@@ -9,7 +14,7 @@ async def fetch(api: BotApi, attachment: ChannelAttachment, max_bytes: int) -> F
     file = content.file_in(attachment)
     try:
         found = await api.call("getFile", {"file_id": file.file_id})
-    except DeliveryError as error:
+    except PermanentDeliveryError as error:
         raise AttachmentRefusedError(str(error)) from None
     if "file_path" not in found:
         raise AttachmentRefusedError("Telegram offers no download of this file.")

@@ -20,7 +20,7 @@ def fetch(provider, discord, binding, bot):
 
 async def test_a_file_is_fetched_without_the_token(discord, fetch):
     assert await fetch(discord.upload("a.txt", b"hello")) == FetchedAttachment(
-        b"hello", "a.txt", "text/plain"
+        b"hello", "a.txt", "text/plain; charset=utf-8"
     )
 
 

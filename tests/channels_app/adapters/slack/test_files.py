@@ -18,7 +18,9 @@ def fetch(provider, binding):
 
 
 async def test_a_file_is_fetched_with_the_token(slack, fetch):
-    assert await fetch(slack.upload("a.txt", b"hello")) == FetchedAttachment(b"hello", "a.txt", "text/plain")
+    assert await fetch(slack.upload("a.txt", b"hello")) == FetchedAttachment(
+        b"hello", "a.txt", "text/plain; charset=utf-8"
+    )
 
 
 async def test_a_file_that_the_event_only_names_is_looked_up(slack, fetch):
