@@ -11,7 +11,8 @@ from deployments.models import AuditEntry
 
 class Change(NamedTuple):
     field: str
-    before: str
+    before: str | None
+    """None where the entry records only one value."""
     after: str
 
 
@@ -53,7 +54,7 @@ class AuditEntryAdmin(ConsoleAdmin):
 def _change(field: str, value: Any) -> Change:
     if isinstance(value, dict) and set(value) == {"from", "to"}:
         return Change(field, _as_text(value["from"]), _as_text(value["to"]))
-    return Change(field, "", _as_text(value))
+    return Change(field, None, _as_text(value))
 
 
 def _as_text(value: Any) -> str:

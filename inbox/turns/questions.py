@@ -150,7 +150,8 @@ def pressed(deployment: Deployment, action: str) -> tuple[Question | None, str]:
 
 
 def is_numbers(text: str) -> bool:
-    return _NUMBERS.fullmatch(text) is not None
+    """Whether `text` is one list of numbers. What follows an empty line is the sender's own words."""
+    return _NUMBERS.fullmatch(text) is not None and "\n\n" not in text
 
 
 def picks_by_number(ask: Ask, text: str) -> bool:

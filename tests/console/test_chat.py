@@ -104,6 +104,11 @@ def test_nobody_answers_a_question_in_anothers_dm(dm, say, model):
         ({}, {"text": "blue"}, "blue"),
         ({"choices": ["red"], "free_text": True}, {"text": "blue"}, "blue"),
         ({"choices": ["red", "green", "blue"], "multi_select": True}, {"numbers": [1, 3]}, "red, blue"),
+        (
+            {"choices": ["red", "green"], "multi_select": True, "free_text": True},
+            {"numbers": [1], "text": "2"},
+            "red; 2",
+        ),
     ],
 )
 def test_a_question_without_buttons_is_answered_from_its_card(

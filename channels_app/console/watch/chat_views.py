@@ -121,7 +121,7 @@ def _write(request: Request, chat: Chat) -> None:
         raise PermissionDenied
     sent, files = cleaned(PostForm(request.POST)), _uploads(request)
     # Ticked choices go on a line of their own, above the typed words, as on any other platform.
-    text = "\n".join(filter(None, [", ".join(sent["numbers"] or ()), sent["text"].replace("\r\n", "\n")]))
+    text = "\n\n".join(filter(None, [", ".join(sent["numbers"] or ()), sent["text"].replace("\r\n", "\n")]))
     if sent["stop"]:
         chats.stop(chat, request.user, sent["stop"])
     elif not (text or files or (sent["question"] and sent["action"])):
