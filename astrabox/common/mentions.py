@@ -18,8 +18,8 @@ def find_mentions(text: str, names: Iterable[str]) -> list[re.Match[str]]:
     The longest name wins, so that "@Ada EU" does not mention Ada.
     """
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pattern = rf"(?<!{_WORD})[@\uff20]({longest_first})(?:(?<=[{_UNSPACED}])|(?!{_WORD}|-))"
-    return list(re.finditer(pattern, text, re.IGNORECASE))
+    pattern = rf"(?<!{_WORD})[@\uff20]((?i:{longest_first}))(?:(?<=[{_UNSPACED}])|(?!{_WORD}|-))"
+    return list(re.finditer(pattern, text))
 
 
 def touches_unspaced_text(mention: re.Match[str]) -> bool:

@@ -11,14 +11,12 @@ _SEQUENCE = re.compile(r"<(?P<target>[^<>|]+)(?:\|(?P<label>[^<>]*))?>")
 _NAMED = re.compile(r"<[@#](\w+)[|>]")
 _WORD = re.compile(r"[^\W_]+")
 _PARAGRAPHS = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
-_RAW = ("text", "raw_text", "link")
+_RAW = ("text", "raw_text", "link", "markdown")
 
 
 def text_of(message: Message, names: Mapping[str, str]) -> str:
     """Write out all that a message shows, apart from the messages that it shares."""
-    # The blocks of a person's message only repeat its text, unless they hold a table.
-    blocks = [b for b in message.blocks if message.bot_id or not message.text or b.type != "rich_text"]
-    lines = [*_text_and_blocks(message.text, blocks), *_cards(message.attachments)]
+    lines = [*_text_and_blocks(message.text, message.blocks), *_cards(message.attachments)]
     return _written(lines, message.files, names)
 
 
@@ -70,7 +68,7 @@ def _block_lines(block: Element) -> Iterator[str]:
         yield f"[button: {_link(_words(block.text), block.url)}]"
     elif block.type == "image":
         yield f"[image: {_words(block.title) or block.alt_text}]"
-    elif block.type in _PARAGRAPHS:
+    elif block.type in _PARAGRAPHS or block.type in _RAW:
         yield _words(block)
     else:
         yield from map(_words, (block.title, block.text, block.description))
@@ -89,7 +87,7 @@ def _words(element: str | Element) -> str:
         "broadcast": f"<!{element.range}>",
         "emoji": f":{element.name}:",
     }
-    # Rich text is the one place where Slack does not escape these characters.
+    # In these elements Slack does not escape `<`, `>` and `&`, as it does everywhere else.
     text = html.escape(_words(element.text), quote=False) if element.type in _RAW else _words(element.text)
     own = marked.get(element.type) or _link(text, element.url) or element.url or str(element.value)
     return own or "".join(map(_words, element.elements))

@@ -1,8 +1,8 @@
 """The parts of Slack's payloads that the adapter reads."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, OnErrorOmit
+from pydantic import Field, OnErrorOmit, model_validator
 
 from astrabox.common.payloads import PlatformPayload
 
@@ -145,6 +145,18 @@ class Message(Payload):
     edited: object = None
     deleted_ts: Ts | None = None
     message: OtherMessage | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_repeated_text(cls, data: Any) -> Any:
+        """The rich text of a person's message only repeats its `text`, so it is not read."""
+        match data:
+            case {"text": str(text), "blocks": list(blocks)} if text and not data.get("bot_id"):
+                others = [
+                    each for each in blocks if isinstance(each, dict) and each.get("type") != "rich_text"
+                ]
+                return {**data, "blocks": others}
+        return data
 
     @property
     def is_spoken(self) -> bool:

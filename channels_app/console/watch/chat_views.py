@@ -50,6 +50,7 @@ class PostForm(forms.Form):
     question = RowId()
     stop = RowId()
     action = forms.CharField(required=False, max_length=64, empty_value=None)
+    quotes = forms.CharField(required=False, max_length=64, empty_value=None)
     numbers = forms.Field(required=False, widget=forms.MultipleHiddenInput)
 
 
@@ -130,7 +131,7 @@ def _write(request: Request, chat: Chat) -> None:
         asked = get_object_or_404(Delivery, pk=sent["question"], conversation__in=chat.conversations())
         chats.answer(chat, request.user, asked, action=sent["action"], text=text)
     else:
-        chats.say(chat, request.user, text=text, files=files)
+        chats.say(chat, request.user, text=text, files=files, quotes=sent["quotes"])
 
 
 def _uploads(request: Request) -> list[ChannelAttachment]:

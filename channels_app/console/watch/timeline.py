@@ -25,6 +25,8 @@ class Said:
     template: ClassVar[str] = "console/watch/entries/said.html"
     at: datetime
     copies: list[Message]
+    quoted: str = ""
+    """The text that it replies to, if that is in the same stretch."""
 
     @property
     def message(self) -> Message:
@@ -85,7 +87,20 @@ def timeline_of(conversations: Sequence[Conversation], *, until: int | None = No
     turns = turns_in(conversations)
     entries: list[Said | Reply | ToolUse] = [*said, *_replies(conversations, span), *_tool_uses(turns, span)]
     entries.sort(key=lambda entry: entry.at)
+    _add_quoted_text(entries)
     return Timeline(entries, [] if following else _working(turns), earlier, is_latest=following is None)
+
+
+def _add_quoted_text(entries: Sequence[Said | Reply | ToolUse]) -> None:
+    texts: dict[str | None, str] = {}
+    for entry in entries:
+        if isinstance(entry, Reply):
+            texts |= dict.fromkeys(entry.delivery.receipts or (), entry.text)
+        elif isinstance(entry, Said):
+            texts[entry.message.dedup_key] = entry.message.text
+            if entry.message.text and entry.message.event and entry.message.event.has_quotes:
+                facts = entry.message.facts
+                entry.quoted = "" if facts.question_id else texts.get(facts.reference, "")
 
 
 def until_for(conversations: Sequence[Conversation], message_id: int) -> int | None:

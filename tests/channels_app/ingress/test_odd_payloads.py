@@ -97,7 +97,10 @@ def test_a_usable_timestamp_is_kept(post, moment):
 
 
 @settings(seeded, max_examples=100)
-@given(field=st.sampled_from(sorted(set(Payload.model_fields) - {"text", "recall"})), value=anything)
+@given(
+    field=st.sampled_from(sorted(set(Payload.model_fields) - {"text", "recall", "forwarded_from"})),
+    value=anything,
+)
 @example(field="sender", value=10**400)
 @example(field="thread", value={"id": ""})
 def test_a_value_of_any_type_is_taken_or_refused_by_name(post, field, value):

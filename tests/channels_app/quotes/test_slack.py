@@ -272,3 +272,12 @@ def test_a_late_reply_opens_its_questions_thread_unless_a_person_did(slack, conn
     worker.later(61)
 
     assert [post.thread_ts for post in slack.posts] == [left["ts"]]
+
+
+def test_a_persons_rich_text_is_not_repeated_and_an_apps_markdown_is_kept_whole(hear, model):
+    hear(message("A summary", bot_id="BAPP", blocks=[{"type": "markdown", "text": "if a <b> c"}]))
+
+    hear(message(f"{MENTION} *why*?", blocks=[rich({"type": "text", "text": "why?"})]))
+
+    assert "if a <b> c" in model.requests[0].last
+    assert model.requests[0].last.count("why") == 1

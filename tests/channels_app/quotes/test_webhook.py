@@ -9,6 +9,7 @@ from channels_app.operations.erasure import erase
 from channels_app.operations.retention import prune
 from inbox.models import Attachment, Quote
 from tests.channels_app.quotes.support import CAUTION, PNG, images_in
+from tests.e2e.hosted_story import EchoAgent
 from tests.fakes.model import verdict
 
 pytestmark = pytest.mark.store
@@ -300,3 +301,17 @@ def test_the_messages_page_shows_the_quote_as_text_and_whether_the_agent_saw_it(
     assert "In reply to <b>bob</b>" in page
     assert "&lt;b&gt;full&lt;/b&gt;" in page
     assert "Not shown to the Agent: its author is not a member." in page
+
+
+def test_an_http_agent_gets_the_same(make_bot):
+    agent = EchoAgent()
+    with agent.server:
+        bot = make_bot(agent=agent.settings)
+        ask(bot, reply_to="old", quote=BOBS | {"attachments": [PHOTO]})
+        ask(bot, reply_to="gone")
+
+    (shown,), (missing,) = (turn["messages"][0]["quotes"] for turn in agent.turns)
+    assert (shown["kind"], shown["participant"], shown["text"]) == ("reply", "bob", "the disk is full")
+    assert [file["image"] for file in shown["files"]] == [PHOTO["data"]]
+    assert (missing["text"], missing["missing"]) == ("", "it was never received here")
+    assert agent.turns[1]["history"][0]["messages"][0]["quotes"] == [shown | {"files": []}]

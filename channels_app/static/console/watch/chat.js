@@ -32,6 +32,13 @@ function removeButton(file) {
   });
 }
 
+/** Makes the next message a reply to the line with this key, or to none. */
+function replyTo(key = "", author = "") {
+  composer.elements.quotes.value = key;
+  Object.assign(composer.querySelector("[data-cancel-reply]"), { hidden: !key, textContent: `Replying to ${author} ✕` });
+  composer.elements.text.focus();
+}
+
 function checkSize(form, body) {
   const most = Number(form.dataset.mostBytes ?? Infinity);
   if (body.getAll("files").reduce((sum, file) => sum + file.size, 0) > most) {
@@ -64,6 +71,7 @@ function afterSending(sent, sentFiles) {
   const { text } = composer.elements;
   if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
   chooseFiles(chosenFiles.filter((file) => !sentFiles.includes(file)));
+  if (composer.elements.quotes.value) replyTo();
   log.dataset.live = location.pathname;
   log.scrollTop = log.scrollHeight;
 }
@@ -103,6 +111,10 @@ if (composer) {
     event.preventDefault();
     composer.requestSubmit();
   });
+  log.addEventListener("click", ({ target }) => {
+    if (target.dataset.replyTo) replyTo(target.dataset.replyTo, target.dataset.author);
+  });
+  composer.querySelector("[data-cancel-reply]").addEventListener("click", () => replyTo());
   composer.addEventListener("click", ({ target }) => {
     if (!target.dataset.mention) return;
     text.setRangeText(`${target.dataset.mention} `, text.selectionStart, text.selectionEnd, "end");
