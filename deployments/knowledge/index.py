@@ -28,8 +28,8 @@ class Entry(NamedTuple):
 
 def pack_words(headings: str, text: str) -> bytes:
     """How often each word occurs. A word is stored as its checksum."""
-    above = words.indexed(headings) + words.common_phrases(headings)
-    counts = Counter(map(_checksum, above * _HEADING_WEIGHT + words.indexed(text)))
+    above = words.indexed(headings) + words.denials(headings) + words.common_phrases(headings)
+    counts = Counter(map(_checksum, above * _HEADING_WEIGHT + words.indexed(text) + words.denials(text)))
     return np.array([(word, min(count, 255)) for word, count in counts.items()], _COUNTED_WORD).tobytes()
 
 

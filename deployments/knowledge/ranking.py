@@ -22,6 +22,7 @@ _LENGTH_WEIGHT = 0.75
 
 _EARLIER_WEIGHT = 0.5
 _JUDGED_PASSAGES = 3
+_MOST_DENIALS = 4
 _CANDIDATES = 200
 _REPEAT_WEIGHT = 0.7
 # A collection counts as having this many more passages, all unrelated, which steadies a tiny one's figures.
@@ -34,6 +35,7 @@ _NEW_WORD_ALLOWANCE = 0.35
 _STEEPNESS = 8
 # BM25 gives a word less than this share of its weight unless it is repeated or in a heading.
 _IN_PASSING = 0.6
+_SMALL_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,14 @@ def rank(
     collection = _Collection(indexes)
     asked = words.asked(question) or list(filter(collection.has, words.common_phrases(question)))
     own = collection.match(asked)
+    # A denial tells "does not reply" from "replies too much". Few documents repeat one, so it only ranks.
+    denied = collection.match(words.denials(question)[:_MOST_DENIALS])
     before = collection.match([word for word in words.asked(earlier) if word not in asked])
     # However long the earlier question was, it must not outvote this one, which may change the subject.
     weight = _EARLIER_WEIGHT * (min(1, own.possible / before.possible) if asked and before.possible else 1)
     scores = (
-        _scaled(own.passages + weight * before.passages)
-        + _scaled(own.documents + weight * before.documents)[collection.documents]
+        _scaled(own.passages + denied.passages + weight * before.passages)
+        + _scaled(own.documents + denied.documents + weight * before.documents)[collection.documents]
     ) / 2
     if meaning:
         scores = (scores + collection.nearness(meaning)) / 2
@@ -186,13 +190,18 @@ class _Collection:
 def _confidence(collection: _Collection, own: _WordMatch, meaning: Meaning | None, best: list[int]) -> float:
     """Only the question itself counts, or any remark after a good question would seem to be answered."""
     covered, score, possible = max(map(own.covered, best)), own.passages[best].max(), own.possible
-    if score < _IN_PASSING * covered:
+    in_passing = score < _IN_PASSING * covered
+    if in_passing:
         # Words that are only mentioned in passing count in full if, together, they are rare.
         possible = max(possible, _rarity(2, collection.size + _UNRELATED_PASSAGES))
     by_words = float(covered + score) / (2 * possible)
     allowance = _NEW_WORD_ALLOWANCE * collection.new_word_chance
     if meaning:
         margin = _closeness(collection, meaning, best) + by_words / 2 + allowance - _ENOUGH_BY_BOTH
+    elif in_passing and covered < _SMALL_SHARE * own.possible:
+        margin = (
+            by_words - _ENOUGH_BY_WORDS
+        )  # One word of several is too little, however small the collection.
     else:
         margin = by_words + allowance - _ENOUGH_BY_WORDS
     return 1 / (1 + math.exp(-_STEEPNESS * max(margin, -1)))

@@ -25,6 +25,7 @@ _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
 _NEGATED_VERB = re.compile(r"\b(?:are|ca|could|did|do|does|has|have|is|should|was|wo|would)n['\u2019]?t\b")
+_DENIAL = re.compile(r"\b(?:not|no|never|cannot|without)\b(?=((?: \w{1,40}){1,3}))")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _INNER_HYPHEN = re.compile(r"\b([^\W\d_]{1,2})-(?=[^\W\d_]{2})")
 
@@ -49,6 +50,13 @@ def asked(question: str) -> list[str]:
     # Hiragana mostly spells grammar, so it counts only in a question that has nothing else.
     found = list(_question_words(_HIRAGANA.sub(" ", text))) or list(_question_words(text))
     return list(dict.fromkeys(_stemmed(found)))[:_MOST_ASKED]
+
+
+def denials(text: str) -> list[str]:
+    """What a text says does not happen: "won't connect" and "no connection" both give "not connect"."""
+    following = (_WORD.findall(words) for words in _DENIAL.findall(_folded(text)))
+    denied = (next((word for _, word in found if word not in _COMMON_WORDS), "") for found in following)
+    return [f"not {word}" for word in _stemmed([word for word in denied if word])]
 
 
 def common_phrases(text: str) -> list[str]:

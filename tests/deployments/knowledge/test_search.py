@@ -48,6 +48,7 @@ def test_a_heading_of_common_words_is_found_whole(library):
     [
         ("my bot is ignoring me", "/why"),
         ("why isn't the bot answering in my group", "/why"),
+        ("the bot doesn't reply to me", "/why"),
         ("does it work with local models", "Ollama"),
         ("what can you do?", "self-hosted service"),
         ("how much will this cost me", "budget"),
@@ -76,7 +77,7 @@ def test_a_teams_own_document_comes_before_the_manual(library):
 def test_an_administrator_leans_it_either_way(library):
     library.add(SHOP)
 
-    library.set(min_confidence=0.2)
+    library.set(min_confidence=0.05)
     assert library.answer("Do penguins migrate on Fridays?") == "shipping.md"
     library.set(min_confidence=0.999)
     assert library.answer("When do parcels leave?") is None

@@ -45,11 +45,7 @@ def bot(make_bot):
         ),
         ("When does the office open?", "The office opens at nine."),
         ("怎么开发票？", "**发票**\n\n请联系财务部门开具发票。"),
-        pytest.param(
-            "Do penguins migrate on Fridays?",
-            NO_MATCH,
-            marks=pytest.mark.xfail(reason="In very short notes, one shared word is enough.", strict=True),
-        ),
+        ("Do penguins migrate on Fridays?", NO_MATCH),
         ("hello", NO_MATCH),
         ('"NEAR( * OR above: ^', NO_MATCH),
     ],
