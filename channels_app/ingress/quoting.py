@@ -26,7 +26,7 @@ def with_forwards_marked(inbound: ChannelInbound) -> ChannelInbound:
     lines = [inbound.content, *(quotes.as_forward(copy.sender_name, copy.content) for copy in others)]
     return dataclasses.replace(
         inbound,
-        content="\n".join(filter(None, [*lines, "[forwarded message]" if traceable else ""])),
+        content="\n".join(filter(None, [*lines, quotes.FORWARD_NOTE if traceable else ""])),
         attachments=(*inbound.attachments, *(file for copy in others for file in copy.attachments)),
         forwards=traceable,
     )

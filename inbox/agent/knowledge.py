@@ -11,6 +11,7 @@ from astrabox.seams.agent_runtime import Exchange, Passage, Search, TurnMessage
 from deployments.knowledge.search import Found, has_knowledge, search
 from deployments.models import Agent, Role
 from inbox.locks import team_lock
+from inbox.messages.quotes import FORWARD_NOTE
 from inbox.models import Turn
 
 TOOL_NAME = "search_notes"
@@ -77,13 +78,16 @@ def _names_tool(patterns: Sequence[str]) -> bool:
 
 
 def _with_earlier(current: Exchange, history: Sequence[Exchange]) -> Iterator[tuple[TurnMessage, list[str]]]:
-    """Each message, with what its sender said last, which a follow-up question leans on."""
+    """Each message, with what a follow-up leans on: the line that it replies to, or its sender's last."""
     last = {each.participant: each.text for past in history for each in past.messages}
     for message in current.messages:
-        yield message, [last[message.participant]] if message.participant in last else []
+        quoted = [quote.text for quote in message.quotes if quote.kind == "reply" and quote.participant]
+        yield message, quoted or ([last[message.participant]] if message.participant in last else [])
         last[message.participant] = message.text
 
 
 def _question(message: TurnMessage) -> str:
-    """Its text, or else what it brought, such as a voice message's transcript."""
-    return message.text.strip() or "\n".join(file.text for file in message.files if file.text)
+    """Its text and what it forwards, or else what it brought, such as a voice message's transcript."""
+    forwarded = [quote.text for quote in message.quotes if quote.kind == "forward"]
+    text = "\n".join([message.text.removesuffix(FORWARD_NOTE), *forwarded])
+    return text.strip() or "\n".join(file.text for file in message.files if file.text)

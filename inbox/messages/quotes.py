@@ -15,6 +15,9 @@ from inbox.locks import assert_team_locked
 from inbox.messages.attachments import drop_files, list_files
 from inbox.models import Attachment, Message, Quote, SourceEvent
 
+FORWARD_NOTE = "[forwarded message]"
+"""Ends the text of a message whose forwards are stored as Quotes."""
+
 Draft = tuple[Quote, Sequence[ChannelAttachment]]
 """An unsaved Quote, and the files to list for it."""
 

@@ -171,3 +171,18 @@ def test_hostile_text_stays_text_on_every_page(page, server, server_model):
         check()
     page.locator(".record").first.click()
     check(".ab-title")
+
+
+def test_a_line_is_replied_to_with_its_button(page, server, server_model):
+    server_model.script.extend(["Restart it.", "Quite sure."])
+    page.goto(f"/admin/chat/agents/{server.create('agents', name='nova')['id']}/")
+    write(page, "it hangs")
+
+    page.locator(".line.reply").get_by_role("button", name="Reply").click()
+    expect(page.get_by_role("button", name="Replying to nova")).to_be_visible()
+    write(page, "sure?")
+
+    expect(page.get_by_role("log")).to_contain_text("Quite sure.")
+    expect(page.locator(".line .quoted")).to_have_text("Restart it.")
+    expect(page.get_by_role("button", name="Replying to")).to_be_hidden()
+    assert "> Restart it.\nsure?" in server_model.requests[1].last

@@ -6,6 +6,8 @@ from channels_app.adapters.telegram.config import Config
 from channels_app.adapters.telegram.inbound import resolve
 from channels_app.ingress.receive import ingest
 from channels_app.operations.erasure import erase
+from deployments.models import Agent
+from inbox.models import Turn
 from tests.channels_app.quotes.support import CAUTION, PNG, deploy, images_in
 from tests.fakes.telegram import BOB, FakeTelegram
 
@@ -134,3 +136,19 @@ def test_a_mention_may_touch_chinese_or_japanese(bot, group, handle, hear, model
     hear()
 
     assert len(model.requests) == called
+
+
+def test_knowledge_is_searched_for_a_forwarded_or_quoted_question(bot, group, handle, hear, api):
+    notes = "# Refunds\n\nSend it back within 30 days.\n\n# Shipping\n\nParcels leave on Fridays."
+    assert (
+        api.patch(f"/api/v1/agents/{Agent.objects.get().pk}", {"runtime": "faq", "notes": notes}).status_code
+        == 200
+    )
+    private = bot.add_chat("private")
+
+    bot.say(private, "When do parcels leave?", forward_origin=FROM_BOB)
+    bot.say(group, f"{handle} do you know?", reply_to=bot.say(group, "How do I get a refund?", sender=BOB))
+    hear()
+
+    assert "Fridays" in private.texts[0]
+    assert "30 days" in Turn.objects.latest("id").searches[0]["passages"][0]["text"]
