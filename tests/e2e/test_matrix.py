@@ -1,9 +1,12 @@
 """Matrix through the real `serve` and a real Synapse."""
 
+import uuid
+
 import pytest
 
 from channels_app.adapters.matrix.source import PAGE_EVENTS
 from tests.e2e.peer_story import JPEG, BurstStory, PeerChat, PeerStory, run_chat
+from tests.fakes.model import verdict
 from tests.fakes.relay import LOSE_ANSWER, Relay
 from tests.fakes.server import wait_for
 from tests.fakes.synapse import shared_synapse
@@ -112,6 +115,39 @@ class TestMatrix(PeerStory):
         chat.delivery(question, "delivered")
         assert max(each["attempts"] for record in chat.records() for each in record["deliveries"]) > 1
         assert sum(post["text"].count("слово") for post in chat.posts()) == 2500
+
+    def test_in_a_help_channel_only_the_question_that_people_left_is_answered(
+        self, chat, server_model, tmp_path
+    ):
+        server, (bob, cy) = chat.server, map(chat.synapse.user, ("Bob", "Cy"))
+        chat.room = chat.alice.create_room(joined=[chat.bot, bob, cy])
+        (tmp_path / "refunds.md").write_text("# Refunds\n\nRefunds are paid within 30 days.")
+        (tmp_path / "shipping.md").write_text("# Shipping\n\nShipping to Norway takes a week.")
+        server_model.respond = lambda request: verdict(True)
+        name = f"helper-{uuid.uuid4().hex}"
+        chat.agent.settings = {"name": name, "runtime": "faq"}
+        chat.connect(attention_policy="proactive", wait_for_people_seconds=10, require_sources=True)
+        server.run(
+            "learn", tmp_path, "--agent", name, "--name", name, "--base-url", "https://docs.example.com/"
+        )
+
+        helped, left = (
+            chat.say("When are refunds paid?"),
+            cy.say(chat.room, "How long does shipping to Norway take?"),
+        )
+        bob.say(chat.room, "Within a month.", reply_to=helped)
+        wait_for(lambda: len(chat.records()) == 3, "the three lines")
+        server.kill()
+        assert chat.posts() == []
+        server.start()
+
+        chat.delivery(left, "delivered")
+        (post,) = chat.posts()
+        assert "https://docs.example.com/shipping" in post["text"]
+        assert post["m.relates_to"] == {"m.in_reply_to": {"event_id": left}}
+        first, second, answer = chat.records()[:3]
+        assert (first["reason_code"], first["answered_by_id"]) == ("answered_by_person", answer["id"])
+        assert (second["outcome"], len(server_model.judged)) == ("answered", 1)
 
     def test_a_lost_answer_causes_no_duplicate(self, chat):
         chat.connect().relay.script += [LOSE_ANSWER]
