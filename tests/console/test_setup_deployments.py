@@ -219,6 +219,14 @@ def test_editing_one_field_of_a_rule_keeps_the_rest(console, make_bot, rule):
     assert bot.deployment.access == {"owners": ["zoe"], "chats": {"a.b&c": rule | {"agent": "chat"}}}
 
 
+def test_a_rule_can_turn_off_what_the_deployment_turns_on(console, bot):
+    off = {"wait_for_people_seconds": 0, "require_sources": False, "helpers": ["ann", "bob"]}
+    typed = {"wait_for_people_seconds": "0", "require_sources": "False", "helpers": "ann\r\nbob"}
+    console.save(page_of(bot.deployment, "rule"), chat="ops", **typed)
+    console.save(page_of(bot.deployment, "rule") + "?chat=ops", agent="chat")
+    assert bot.deployment.access["chats"]["ops"] == {"role": "default", "agent": "chat", **off}
+
+
 def test_a_first_rule_does_not_close_an_open_deployment(console, bot):
     console.save(page_of(bot.deployment, "rule"), chat="ops", engage="all")
     assert bot.send("anyone?", room="ops", sender="ann").outcome == "answered"

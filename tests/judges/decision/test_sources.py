@@ -3,6 +3,7 @@
 import pytest
 
 from astrabox.seams.agent_runtime import AgentRuntime, Citation, Reply
+from astrabox.work import aio
 from inbox.models import OutputEvent
 from inbox.turns.withholding import NO_SOURCE
 from tests.fakes.model import call
@@ -66,6 +67,28 @@ def test_the_report_of_a_tool_that_somebody_asked_for_needs_no_source(probe, mak
     model.script.extend([call("probe"), "Done."])
     bot.send("Probe it")
     assert bot.replies == ["Done."]
+
+
+@pytest.mark.parametrize(
+    ("says", "reason"), [("In 30 days [1].", "judge_accepted"), ("Soon.", "not_in_knowledge")]
+)
+def test_the_model_must_cite_a_passage(make_bot, judge, model, says, reason):
+    bot = make_bot(agent={"notes": NOTES}, attention_policy="proactive", require_sources=True)
+    model.script.append(says)
+    assert result(bot.send(KNOWN, room="ops"))[1] == reason
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_reply_that_may_be_withheld_does_not_stream(make_bot, install, required):
+    class Writing(Scripted):
+        async def run(self, *, turn, host):
+            host.progress("Kernel 9")
+            await aio.in_caller(host.tick)
+            return CITED
+
+    install(Writing())
+    message = make_bot(agent={"runtime": "scripted"}, require_sources=required).send(UNKNOWN)
+    assert message.turn.has_progress is not required
 
 
 def test_the_agent_asks_nothing_unasked(make_bot, judge, model):

@@ -5,6 +5,7 @@ from django.db import connection
 from django.urls import reverse
 
 from astrabox.seams.agent_runtime import AgentRuntime
+from astrabox.seams.channel import TransientDeliveryError
 from astrabox.work import aio
 from astrabox.work.leases import after
 from channels_app.models import Delivery
@@ -249,6 +250,19 @@ def test_a_reply_that_waits_for_a_retry_is_withdrawn_and_is_in_no_prompt(bot, mo
     )
     answer(bot, "Hello", mention=True)
     assert "red button" not in model.requests[-1].prompt
+
+
+def test_a_person_who_answers_during_a_failed_attempt_wins(rich_bot, platform, judge, worker):
+    bot = rich_bot(attention_policy="proactive", wait_for_people_seconds=180)
+
+    async def refuse(**_):
+        await aio.in_caller(bot.post, "Run the script.", room="ops", sender="bob", reply_to="q")
+        raise TransientDeliveryError("Busy.")
+
+    platform.deliver_outbound = refuse
+    question = ask(bot)
+    worker.later(181)
+    assert (result(question), Delivery.objects.get().state) == (("silent", OVERTAKEN), "withdrawn")
 
 
 def test_an_answer_after_the_agents_is_linked_and_changes_nothing(bot, worker):
