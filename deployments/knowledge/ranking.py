@@ -125,11 +125,10 @@ class _Collection:
         self._damping = _damping(lengths)
         self._document_damping = _damping(np.bincount(self.documents, lengths))
 
-    @property
-    def new_word_chance(self) -> float:
-        """How likely a word on the collection's own subject is to be missing from it (Good-Turing)."""
-        once = sum(index.words_used_once for index in self._indexes)
-        return once / max(sum(index.word_uses for index in self._indexes), 1)
+    def new_word_chance(self, passage: int) -> float:
+        """How likely a word on its subject is to be missing from this passage's index (Good-Turing)."""
+        index = self._indexes[self._locate(passage)[0]]
+        return index.words_used_once / max(index.word_uses, 1)
 
     def has(self, word: str) -> bool:
         return len(self._having(word)[0]) > 0
@@ -195,7 +194,7 @@ def _confidence(collection: _Collection, own: _WordMatch, meaning: Meaning | Non
         # Words that are only mentioned in passing count in full if, together, they are rare.
         possible = max(possible, _rarity(2, collection.size + _UNRELATED_PASSAGES))
     by_words = float(covered + score) / (2 * possible)
-    allowance = _NEW_WORD_ALLOWANCE * collection.new_word_chance
+    allowance = _NEW_WORD_ALLOWANCE * collection.new_word_chance(best[0])
     if meaning:
         margin = _closeness(collection, meaning, best) + by_words / 2 + allowance - _ENOUGH_BY_BOTH
     elif in_passing and covered < _SMALL_SHARE * own.possible:

@@ -55,8 +55,14 @@ def search(
     if not has_knowledge(agent, role):
         return Found()
     earlier = history[-2:][0] if history else ""
-    found = _search(base_ids(agent, role), _text_shelves(agent), question, earlier, limit)
-    return replace(found, answerable=bool(found.hits) and found.confidence >= agent.min_confidence)
+    each = _search_each(
+        agent, base_ids(agent, role), question[:_QUESTION_CHARS], earlier[:_QUESTION_CHARS], limit
+    )
+    if not each:
+        return Found()
+    each.sort(key=lambda found: found.confidence < agent.min_confidence)  # The first that answers leads.
+    hits = tuple(hit for found in each for hit in found.hits)[:limit]
+    return replace(each[0], hits=hits, answerable=each[0].confidence >= agent.min_confidence)
 
 
 def search_base(base: KnowledgeBase, question: str, *, limit: int = RESULTS) -> Found:
@@ -67,7 +73,7 @@ def search_base(base: KnowledgeBase, question: str, *, limit: int = RESULTS) -> 
 def prepare(agent: Agent) -> None:
     """Embed the Agent's notes and manual now, if a model is present. A search leaves that to a thread."""
     if embedder := embedding.present():
-        for shelf in _text_shelves(agent):
+        for shelf in _notes(agent) + _manual(agent):
             shelf.embed(embedder)
 
 
@@ -80,46 +86,55 @@ def meaning_of(embedder: Embedder, question: str, earlier: str = "") -> "Meaning
     return Meaning(vectors[0], vectors[1] if len(texts) > 1 else None, embedder.unrelated)
 
 
-def _text_shelves(agent: Agent) -> list["TextShelf"]:
+def _notes(agent: Agent) -> list["TextShelf"]:
     from deployments.knowledge import shelves
 
     notes = [shelves.notes(agent.pk, agent.notes)] if agent.notes.strip() else []
-    return [
-        shelf for shelf in (*notes, *(shelves.manual() if agent.knows_manual else ())) if shelf.index().size
-    ]
+    return [shelf for shelf in notes if shelf.index().size]
 
 
-def _search(ids: list[int], texts: Sequence["Shelf"], question: str, earlier: str, limit: int) -> Found:
+def _manual(agent: Agent) -> list["TextShelf"]:
+    from deployments.knowledge import shelves
+
+    return list(shelves.manual()) if agent.knows_manual else []
+
+
+def _search_each(agent: Agent, ids: list[int], question: str, earlier: str, limit: int) -> list[Found]:
+    """Search the team's own documents, then the manual.
+
+    They are ranked apart, so that the manual does not skew which words count as rare. So are shelves with
+    and without vectors, whose scores cannot be mixed.
+    """
     from deployments.knowledge.shelves import BaseShelf
 
-    question, earlier = question[:_QUESTION_CHARS], earlier[:_QUESTION_CHARS]
     for _ in range(_TRIES):  # A base may switch to a new version between the ranking and reading the hits.
         bases = KnowledgeBase.objects.filter(pk__in=ids, passage_count__gt=0).order_by("pk") if ids else ()
-        groups = _groups([*map(BaseShelf, bases), *texts], question, earlier)
-        ranked = [_ranked(shelves, meaning, question, earlier, limit) for shelves, meaning in groups]
+        own: list[Shelf] = [*map(BaseShelf, bases), *_notes(agent)]
+        manual: list[Shelf] = [*_manual(agent)]
+        embedded, meaning = _embedded(own + manual, question, earlier)
+        ranked = [
+            _ranked(group, meaning if has_vectors else None, question, earlier, limit)
+            for shelves in (own, manual)
+            for has_vectors in (True, False)
+            if (group := [shelf for shelf in shelves if (shelf in embedded) == has_vectors])
+        ]
         if all(is_whole for _, is_whole in ranked):
             break
-    surest_first = sorted((found for found, _ in ranked), key=lambda found: -found.confidence)
-    hits = tuple(hit for found in surest_first for hit in found.hits)[:limit]
-    return replace(surest_first[0], hits=hits) if hits else Found()
+    return [found for found, _ in ranked if found.hits]
 
 
-def _groups(
-    shelves: list["Shelf"], question: str, earlier: str
-) -> list[tuple[list["Shelf"], "Meaning | None"]]:
-    """The shelves that can be searched by meaning, and the rest. Their scores cannot be mixed."""
-    embedder, meaning = embedding.configured(), None
-    embedded: list[Shelf] = []
+def _embedded(shelves: list["Shelf"], question: str, earlier: str) -> tuple[list["Shelf"], "Meaning | None"]:
+    """The shelves that can be searched by meaning, and the question's vectors if there are any such."""
+    embedder = embedding.configured()
     try:
         ready = [shelf for shelf in shelves if embedder and shelf.has_vectors(embedder)]
         if embedder and ready and question.strip() and embedder.understands(question):
             meaning = meaning_of(embedder, question, earlier)
             sizes = {len(meaning.question), len(meaning.unrelated)}
-            embedded = [shelf for shelf in ready if {shelf.index().dimensions} == sizes]
+            return [shelf for shelf in ready if {shelf.index().dimensions} == sizes], meaning
     except EmbeddingError as error:
         logger.warning("A search went by words alone. %s", describe_error(error))
-    others = [shelf for shelf in shelves if shelf not in embedded]
-    return [(group, vectors) for group, vectors in ((embedded, meaning), (others, None)) if group]
+    return [], None
 
 
 def _ranked(

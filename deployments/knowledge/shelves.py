@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 # A section of the notes is an answer that somebody wrote as a whole, so only a very long one is cut.
 _NOTE_CHARS = 4000
 _HELP_PAGE = "help.md"
+_REFERENCE_PRIORITY = 0.78
 _EMBEDDED_AT_ONCE = 32
 _RETRY_SECONDS = 300
 
@@ -146,14 +147,14 @@ def notes(agent_id: UUID, markdown: str) -> TextShelf:
 
 @cache
 def manual() -> tuple[TextShelf, TextShelf]:
-    """The page of common questions, and the rest. A team's own documents come before both."""
+    """The page of common questions, and the rest, which ranks lower."""
     root = settings.MANUAL_DIR
     pages = {
         page.relative_to(root).as_posix(): page.read_text("utf-8") for page in sorted(root.rglob("*.md"))
     }
     common = {_HELP_PAGE: pages.pop(_HELP_PAGE)}
-    return TextShelf("help", common, _NOTE_CHARS, 0.9), TextShelf(
-        "manual", pages, passages.PASSAGE_CHARS, 0.7
+    return TextShelf("help", common, _NOTE_CHARS), TextShelf(
+        "manual", pages, passages.PASSAGE_CHARS, _REFERENCE_PRIORITY
     )
 
 
