@@ -83,7 +83,7 @@ def test_a_choice_is_named_by_its_label(console, pages):
     other_tab = console.values(pages["agent"])
     console.save(pages["agent"], runtime="faq", archived="on")
     assert other_changes(console.post(pages["agent"], other_tab)) == [
-        ("Answers come from", "A language model", "Its notes alone, with no model"),
+        ("Answers come from", "A language model", "Its knowledge alone, with no model"),
         ("Archived", "Off", "On"),
     ]
 
