@@ -16,9 +16,11 @@ class TurnFile:
     name: str
     media_type: str = ""
     text: str | None = None
-    """The content of a text file or PDF, or a recording's transcript."""
+    """The content of a text file or document, or a recording's transcript."""
     image: bytes | None = None
     refused: bool = False
+    problem: str = ""
+    """Why it could not be fetched or read, or what was cut from `text`."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Exchange:
     context: tuple[TurnMessage, ...] = ()
     context_header: str = ""
     reply: str = ""
+    at: datetime | None = None
+    """When its Turn started, in the Deployment's time zone. A retry does not change it."""
 
 
 @dataclass(frozen=True)
@@ -240,6 +244,13 @@ class TurnHost(Protocol):
 
     async def leave_out(self, message_ids: Sequence[int]) -> None:
         """Keep messages that a content filter refused out of the history of the Session's later Turns."""
+
+    async def put_back(self, message_ids: Sequence[int]) -> None:
+        """Leave messages that do not fit for the next Turn. Raises `Suspended`, and `run` is called again
+        without them.
+
+        Call it before any tool or question, and keep at least one message.
+        """
 
     async def tools(self) -> Sequence[ToolSpec]:
         """The tools that this Turn may call."""

@@ -1,90 +1,52 @@
-"""Fetching a message's files when it runs, and reading them for the model."""
+"""Reading a message's files for the model, or saying why one cannot be read."""
 
-import io
-import logging
-import mimetypes
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from django.conf import settings
-from django.core.files.base import ContentFile
-from django.db import InterfaceError, OperationalError
 from django.db.models import F, QuerySet
 
 from astrabox.common import limits
-from astrabox.common.payloads import storable
-from astrabox.common.redaction import describe_error
 from astrabox.seams.agent_runtime import TurnFile
-from astrabox.seams.channel import AttachmentRefusedError, ChannelAttachment, FetchedAttachment
-from astrabox.work.leases import Leased, LeaseLost
-from deployments.bindings import trusted_binding
 from deployments.models import Deployment
-from inbox.locks import team_lock
-from inbox.models import Attachment, Message, Quote
+from inbox.agent.cutting import keep_ends
+from inbox.models import Attachment
 
-logger = logging.getLogger(__name__)
+# An Attachment's `error` starts with one of these. What follows may name a host, so the model is not told it.
+UNREACHABLE = "The platform failed to send it, which may pass."
+REFUSED = "The platform would not hand it over."
+TOO_LARGE = f"It is larger than {limits.FILE_BYTES // limits.MIB} MiB."
+NOT_STORED = "It could not be written to the server's disk."
+NOT_TRANSCRIBED = "It could not be transcribed."
+_REASONS = (UNREACHABLE, REFUSED, TOO_LARGE, NOT_STORED, NOT_TRANSCRIBED)
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml", "application/x-yaml")
 _TEXT_CHARS = 200_000
-_PDF_PAGES = 200
+_UNSUPPORTED = "This kind of file cannot be read. Text, PDF, DOCX, XLSX, PNG, JPEG, GIF and WebP can."
 
 
-def fetch_all(deployment: Deployment, message: Message | Quote, *, lease: Leased) -> None:
-    """Fetch the files that are only listed so far. One that cannot be had is marked refused."""
-    for attachment in message.attachments.filter(state=Attachment.State.LISTED).order_by("id"):
-        try:
-            _keep(attachment, _fetch(deployment, attachment, lease), lease)
-        except (LeaseLost, OperationalError, InterfaceError):
-            raise
-        except Exception as error:
-            attachment.state, attachment.error = Attachment.State.REFUSED, describe_error(error)
-            logger.warning("A file was refused: %s", attachment.error)
-        changes = {
-            name: getattr(attachment, name)
-            for name in ("state", "error", "file", "name", "media_type", "text")
-        }
-        with team_lock(deployment.agent):
-            kept = Attachment.objects.filter(pk=attachment.pk).update(src="", **changes)
-        if not kept:  # The message was recalled meanwhile.
-            attachment.file.delete(save=False)
+def text_of(data: bytes, name: str, media_type: str, parameters: str) -> tuple[str | None, str]:
+    """Return a file's text, and a sentence on what is missing from it. `parameters` may name a charset."""
+    from deployments.knowledge.convert import TEXT_CHARS, Unreadable, can_read, convert
 
-
-def _fetch(deployment: Deployment, attachment: Attachment, lease: Leased) -> FetchedAttachment:
-    listed = ChannelAttachment(attachment.src, attachment.kind, attachment.name, attachment.media)  # type: ignore[arg-type]
-    fetching = deployment.provider.fetch_attachment(
-        binding=trusted_binding(deployment), attachment=listed, max_bytes=limits.FILE_BYTES
-    )
-    fetched = lease.wait_for(fetching, timeout=settings.PLUGIN_TIMEOUT_SECONDS)
-    if len(fetched.data) > limits.FILE_BYTES:
-        raise AttachmentRefusedError(f"The file is larger than {limits.FILE_BYTES // limits.MIB} MiB.")
-    return fetched
-
-
-def _keep(attachment: Attachment, fetched: FetchedAttachment, lease: Leased) -> None:
-    attachment.name = storable(fetched.name or attachment.name)[:255]
-    declared = storable(fetched.media_type or "").partition(";")[0].strip().lower()[:100]
-    vague = declared in ("", "application/octet-stream")
-    attachment.media_type = (mimetypes.guess_type(attachment.name)[0] or declared) if vague else declared
-    if attachment.media_type == "application/pdf":
-        attachment.text = _pdf_text(fetched.data, lease)
-    elif attachment.media_type.startswith(_TEXT_TYPES):
-        attachment.text = storable(fetched.data.decode("utf-8-sig", errors="replace")[:_TEXT_CHARS])
-    attachment.file.save(attachment.name, ContentFile(fetched.data), save=False)
-    attachment.state = Attachment.State.FETCHED
-
-
-def _pdf_text(data: bytes, lease: Leased) -> str | None:
-    from pypdf import PdfReader
-
-    text = ""
-    for page in PdfReader(io.BytesIO(data)).pages[:_PDF_PAGES]:
-        text += page.extract_text() + "\n"
-        lease.renew()
-        if len(text) > _TEXT_CHARS:
-            break
-    return storable(text[:_TEXT_CHARS].strip()) or None
+    if media_type in _IMAGE_TYPES or media_type.startswith(("audio/", "video/")):
+        return None, ""
+    is_known = can_read(name, media_type)
+    # Logs and code come under any name, so they are known by their content. Markup is shown as written.
+    is_plain = not is_known or media_type.startswith("text/")
+    try:
+        if is_plain:
+            read = convert(data, "", f"text/plain;{parameters}", max_chars=limits.FILE_BYTES)
+        else:
+            read = convert(data, name, f"{media_type};{parameters}", max_chars=max(len(data), TEXT_CHARS))
+    except Unreadable as error:
+        return None, str(error) if is_known else _UNSUPPORTED
+    if not (read.text or is_plain):
+        return None, "It holds no text. Scans and pictures in it are not read."
+    text = keep_ends(read.text, _TEXT_CHARS)
+    if read.is_cut:
+        return text, f"Only its first {len(read.text):,} characters were read, and their middle was cut."
+    return text, "" if text == read.text else f"It has {len(read.text):,} characters, so its middle was cut."
 
 
 def read(attachment: Attachment) -> bytes:
@@ -115,8 +77,14 @@ def _by_owner(rows: QuerySet[Any], with_images: Collection[int]) -> dict[int, li
     for row in rows.order_by("id"):
         shown = row.media_type in _IMAGE_TYPES and row.owner in with_images
         stored = shown and row.file.storage.exists(row.file.name or "")
-        refused = row.state == Attachment.State.REFUSED
-        found[row.owner].append(
-            TurnFile(row.name, row.media_type, row.text, read(row) if stored else None, refused)
-        )
+        refused = row.state != Attachment.State.FETCHED and bool(row.error)
+        image = read(row) if stored else None
+        found[row.owner].append(TurnFile(row.name, row.media_type, row.text, image, refused, _problem(row)))
     return found
+
+
+def _problem(row: Attachment) -> str:
+    """The part of a file's `error` that the model may see."""
+    if reason := next((each for each in _REASONS if row.error.startswith(each)), None):
+        return reason
+    return row.error if row.state == Attachment.State.FETCHED else ""

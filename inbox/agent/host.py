@@ -33,7 +33,7 @@ from inbox.agent.knowledge import searches_of
 from inbox.agent.tools.calling import Toolbox
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
-from inbox.turns import output
+from inbox.turns import output, overflow
 from inbox.turns.usage import Usage
 
 logger = logging.getLogger(__name__)
@@ -48,10 +48,12 @@ _LEFT_OUT = "The model's provider refused the prompt. Messages that later prompt
 
 @dataclass(frozen=True)
 class Suspension:
-    """Why a runtime stopped short of a reply: to ask a question, or, without one, to post it later."""
+    """Why a runtime stopped short of a reply: to ask a question, to start over, or else to post it later."""
 
     key: str = ""
     question: Ask | None = None
+    starts_over: bool = False
+    """It has put messages back, and is to be run again at once."""
 
 
 def _checked(returned: object) -> Reply:
@@ -141,6 +143,14 @@ class Host:
             for pk, steps in turn.messages.values_list("pk", "steps"):
                 note = ["content filter", _LEFT_OUT.format(count=len(message_ids))]
                 turn.messages.filter(pk=pk).update(steps=[*steps, note])
+
+    async def put_back(self, message_ids: Sequence[int]) -> None:
+        await aio.in_caller(self._put_back, message_ids)
+        raise self._suspend(Suspension(starts_over=True))
+
+    def _put_back(self, message_ids: Sequence[int]) -> None:
+        with team_lock(self._deployment.agent):
+            overflow.put_back(self._turn, message_ids)
 
     async def tools(self) -> Sequence[ToolSpec]:
         return await self._toolbox.specs()

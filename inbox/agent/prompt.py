@@ -1,12 +1,13 @@
-"""Writing a Turn as chat messages that fit the model's window."""
+"""Writing a Turn as chat messages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from astrabox.seams.agent_runtime import Exchange, TurnFile, TurnMessage, TurnRequest
 from inbox.agent import passages
-from inbox.agent.llm import ChatMessage, Image, estimate_tokens
-from inbox.agent.model_text import SILENCE, citing
+from inbox.agent.llm import ChatMessage, Image
+from inbox.agent.model_text import SILENCE
 from inbox.agent.quoted.writing import QuoteWriter
 
 _GROUP = (
@@ -34,48 +35,16 @@ def system_prompt(turn: TurnRequest, *, has_tools: bool = False) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def conversation(turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int) -> list[ChatMessage]:
-    """Build the chat messages: as much recent history as fits, then the Turn's own messages and `steps`, cut
-    if they must be.
-    """
-    own = _shrink([_current_message(turn), *steps], tokens)
-    tokens -= sum(message.tokens for message in own)
-    history: list[ChatMessage] = []
-    for exchange in reversed(turn.history):
-        reply = citing.without_links(exchange.reply)
-        pair = [_user_message(exchange, turn), ChatMessage("assistant", reply or SILENCE)]
-        tokens -= sum(message.tokens for message in pair)
-        if tokens < 0:
-            break
-        history[:0] = pair
-    if history and turn.searches:
-        history[-2] = history[-2]._replace(cache_up_to=True)
-    return [*history, *own]
-
-
-def _current_message(turn: TurnRequest) -> ChatMessage:
+def current_message(turn: TurnRequest) -> ChatMessage:
     """The Turn's messages, after their passages. No earlier message has any, so a cache can hold those."""
-    message = _user_message(turn.current, turn)
+    message = user_message(turn.current, turn)
     if not turn.searches:
         return message
     found = passages.written(turn.passages, answerable=any(search.answerable for search in turn.searches))
     return message._replace(text=f"{found}\n\n{message.text}")
 
 
-def _shrink(messages: list[ChatMessage], tokens: int) -> list[ChatMessage]:
-    """Halve the longest text, from its middle, until all fit."""
-    while sum(message.tokens for message in messages) > tokens:
-        index, longest = max(enumerate(messages), key=lambda pair: len(pair[1].text))
-        if estimate_tokens(longest.text) < 100:
-            break
-        keep = len(longest.text) // 4
-        messages[index] = longest._replace(
-            text=f"{longest.text[:keep]}\n[… cut to fit …]\n{longest.text[-keep:]}"
-        )
-    return messages
-
-
-def _user_message(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
+def user_message(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
     if not turn.config.get("images", True):
         context, messages = (
             tuple(map(_without_images, each)) for each in (exchange.context, exchange.messages)
@@ -92,7 +61,12 @@ def _user_message(exchange: Exchange, turn: TurnRequest) -> ChatMessage:
     text = "\n".join(filter(None, lines)) or "(This message was removed.)"
     own = (file for message in (*exchange.context, *exchange.messages) for file in message.files)
     images = (Image(file.media_type, file.image) for file in (*quotes.files, *own) if file.image)
-    return ChatMessage("user", text, tuple(images))
+    return ChatMessage("user", f"{_time(exchange.at)}\n{text}" if exchange.at else text, tuple(images))
+
+
+def _time(at: datetime) -> str:
+    """Write the time of one exchange. It never changes, so caches and signed reasoning stay valid."""
+    return f"[Time: {at:%A %Y-%m-%d %H:%M %z}, time zone {at.tzinfo}]"
 
 
 def _without_images(message: TurnMessage) -> TurnMessage:
@@ -115,12 +89,13 @@ def _line(message: TurnMessage, *, named: bool) -> str:
 
 def _files(files: Sequence[TurnFile]) -> Iterator[str]:
     for file in files:
+        why = f" {file.problem}" if file.problem else ""
         if file.refused:
-            yield f"[The file {file.name!r} could not be retrieved.]"
+            yield f"[The file {file.name!r} could not be retrieved.{why}]"
         elif file.text is not None:
             what = "Transcript" if file.media_type.startswith(("audio/", "video/")) else "Content"
-            yield f"[{what} of {file.name!r}]\n{file.text}\n[End of {file.name!r}]"
+            yield f"[{what} of {file.name!r}{why and '.'}{why}]\n{file.text}\n[End of {file.name!r}]"
         elif file.image:
             yield f"[The image {file.name!r} is attached.]"
         else:
-            yield f"[The file {file.name!r} was sent, but its content is not available to you.]"
+            yield f"[The file {file.name!r} was sent, but its content is not available to you.{why}]"

@@ -19,7 +19,7 @@ _REPORT_FIELDS = ("assignment_id", "report_state")
 def turns_between(session: Session, after: int, before: int) -> QuerySet[Turn, Any]:
     earlier = Turn.objects.filter(session=session, pk__gt=after, pk__lt=before).order_by("-id")
     rows = earlier.annotate(context_from=KT("terms_data__context__from"))
-    return rows.values_list("inputs", "asides", "text", "state", "context_from", named=True)
+    return rows.values_list("inputs", "asides", "text", "state", "context_from", "created_at", named=True)
 
 
 @compiled

@@ -89,6 +89,9 @@ class _Host:
     async def leave_out(self, message_ids: Sequence[int]) -> None:
         pass
 
+    async def put_back(self, message_ids: Sequence[int]) -> None:
+        raise RuntimeFailure("A trial has no later Turn.", retry=False)
+
     async def tools(self) -> Sequence[ToolSpec]:
         return [spec_of(tool) for tool in BUILTINS]
 

@@ -6,6 +6,7 @@ text leaves every later prompt.
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, tzinfo
 from functools import cache
 from sys import intern
 from typing import Any, cast
@@ -19,7 +20,7 @@ from astrabox.seams.tool import Account
 from deployments.cache import Configuration
 from deployments.model_choice import agent_model
 from deployments.models import Agent, Deployment
-from inbox.agent import files, knowledge, queries, voice
+from inbox.agent import downloads, files, knowledge, queries, voice
 from inbox.agent.quoted import fetching, showing
 from inbox.agent.speakers import author_of
 from inbox.models import Message, Question, Session, Turn
@@ -55,8 +56,8 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
     # An `Answer` is only text, so one that brought files also joins the Turn's messages.
     own = [*turn.inputs["messages"], *_with_files(_answer_ids(turn.asides), events)]
     said = _messages(configuration, deployment, turn, past, events)
-    current = _exchange({**turn.inputs, "messages": own}, said)
-    history = [exchange for row in past for exchange in _exchanges(row, said)]
+    current = _exchange({**turn.inputs, "messages": own}, said, turn.created_at.astimezone(deployment.zone))
+    history = [exchange for row in past for exchange in _exchanges(row, said, deployment.zone)]
     role = configuration.role(terms.role)
     return TurnRequest(
         turn_id=str(turn.uid),
@@ -119,6 +120,8 @@ def _messages(
     asked_about = [pk for pk in _asked_about(turn) if pk in events]
     if carrying := _with_files(asked_about, events):
         _fetch_files(deployment, turn, carrying)
+    if past and (earlier := _with_files(past[-1].inputs["messages"], events)):
+        downloads.fetch_missed(deployment, earlier, lease=turn)
     # An image that the model refused must not fail the following Turns too.
     recent = [turn, *(row for row in past[-_TURNS_WITH_IMAGES:] if row.state != Turn.State.FAILED)]
     with_images = {pk for row in recent for pk in _asked_about(row)}
@@ -168,7 +171,7 @@ def _with_files(ids: Iterable[int], events: Mapping[int, Any]) -> list[int]:
 
 def _fetch_files(deployment: Deployment, turn: Turn, event_ids: Sequence[int]) -> None:
     for message in Message.objects.filter(deployment=deployment, event__in=event_ids).order_by("id"):
-        files.fetch_all(deployment, message, lease=turn)
+        downloads.fetch_all(deployment, message, lease=turn)
         voice.transcribe_and_post(deployment, message, lease=turn)
 
 
@@ -195,22 +198,25 @@ def _message(
     )
 
 
-def _exchange(inputs: Mapping[str, Any], said: Mapping[int, TurnMessage], reply: str = "") -> Exchange:
+def _exchange(
+    inputs: Mapping[str, Any], said: Mapping[int, TurnMessage], at: datetime | None, reply: str = ""
+) -> Exchange:
     return Exchange(
         messages=tuple(said[pk] for pk in inputs["messages"] if pk in said),
         context=tuple(said[pk] for pk in inputs["context"] if pk in said),
         context_header=inputs.get("header", ""),
         reply=reply,
+        at=at,
     )
 
 
-def _exchanges(past: Any, said: Mapping[int, TurnMessage]) -> Iterator[Exchange]:
-    inputs = past.inputs
+def _exchanges(past: Any, said: Mapping[int, TurnMessage], zone: tzinfo) -> Iterator[Exchange]:
+    inputs, at = past.inputs, past.created_at.astimezone(zone)
     for aside in past.asides:
-        yield _exchange(inputs, said, aside["said"])
-        inputs = {"messages": [aside.get("answer")], "context": []}
+        yield _exchange(inputs, said, at, aside["said"])
+        inputs, at = {"messages": [aside.get("answer")], "context": []}, None
     if not past.asides or past.text or any(inputs["messages"]):
-        yield _exchange(inputs, said, past.text or _UNFINISHED.get(past.state, ""))
+        yield _exchange(inputs, said, at, past.text or _UNFINISHED.get(past.state, ""))
 
 
 def _answers(turn: Turn) -> list[tuple[str, Answer]]:

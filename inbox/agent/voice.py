@@ -18,7 +18,7 @@ from astrabox.work.leases import Leased, LeaseLost, after
 from deployments import cache
 from deployments.model_choice import transcription_model
 from deployments.models import Deployment
-from inbox.agent import files
+from inbox.agent import downloads, files
 from inbox.locks import team_lock
 from inbox.models import Attachment, Message, SourceEvent, Stage
 from inbox.turns import output
@@ -44,7 +44,7 @@ def post_transcript(message_id: int) -> None:
     with team_lock(deployment.agent):
         message.claim()
     if message.attempts <= _MOST_ATTEMPTS:
-        files.fetch_all(deployment, message, lease=message)
+        downloads.fetch_all(deployment, message, lease=message)
         transcribe_and_post(deployment, message, lease=message)
     failed = _untranscribed(message).exclude(error="").exists()
     with team_lock(deployment.agent):
@@ -92,7 +92,7 @@ def _transcribe(recording: Attachment, lease: Leased) -> str:
     except LeaseLost:
         raise
     except Exception as error:
-        problem = f"It could not be transcribed. {describe_error(error)}"
+        problem = f"{files.NOT_TRANSCRIBED} {describe_error(error)}"
         logger.warning("A recording was not transcribed: %s", problem)
         Attachment.objects.filter(pk=recording.pk).update(error=problem)
         return ""

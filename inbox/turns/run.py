@@ -136,11 +136,13 @@ def _call_runtime(
     runtime = plugins.runtimes.installed.get(deployment.agent.runtime)
     if runtime is None:
         raise RuntimeFailure(f"The runtime {deployment.agent.runtime!r} is not installed.", retry=False)
-    request = build_request(current, deployment, turn)
-    running = host.run(runtime, request)
-    return turn.wait_for(
-        running, timeout=settings.TURN_TIMEOUT_SECONDS, tick=host.tick, every=host.TICK_SECONDS
-    )
+    while True:  # It starts over only with fewer messages.
+        running = host.run(runtime, build_request(current, deployment, turn))
+        result = turn.wait_for(
+            running, timeout=settings.TURN_TIMEOUT_SECONDS, tick=host.tick, every=host.TICK_SECONDS
+        )
+        if not (isinstance(result, Suspension) and result.starts_over):
+            return result
 
 
 def _record(deployment: Deployment, turn: Turn, host: Host, result: Reply | Suspension | Exception) -> None:

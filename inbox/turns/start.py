@@ -68,7 +68,7 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
         return None
     batch = sorted([*batch, *_rest_of_burst(batch)], key=lambda admission: admission.pk)
     messages = [admission.message for admission in batch if admission.message]
-    terms = unasked.terms_of(deployment, session, batch) or _terms(session, messages)
+    terms = unasked.terms_of(deployment, session, batch) or terms_of(session, messages)
     conversation = messages[-1].conversation if messages else wakes.conversation_of(session, batch)
     block = (
         context_block(configuration, deployment, session, messages, terms.context)
@@ -79,7 +79,7 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
         session=session,
         agent=deployment.agent,
         conversation=conversation,
-        message=_replied_to(messages),
+        message=replied_to(messages),
         terms_data=values.dump(terms),
         contexts=feature_contexts.attach(configuration, session, terms, batch),
         inputs={
@@ -108,7 +108,7 @@ def _no_context(session: Session, conversation: Conversation | None) -> ContextB
     return ContextBlock(seen_message=seen_message, seen_reply=seen_reply)
 
 
-def _replied_to(messages: Sequence[Message]) -> Message | None:
+def replied_to(messages: Sequence[Message]) -> Message | None:
     """Return the message to reply to: the latest that has a route, or else the latest."""
     routed = [message for message in messages if message.reply_context is not None]
     return (routed or messages)[-1] if messages else None
@@ -247,7 +247,7 @@ _JOINABLE = {
 }
 
 
-def _terms(session: Session, messages: Sequence[Message]) -> Terms:
+def terms_of(session: Session, messages: Sequence[Message]) -> Terms:
     if messages:
         each = [message.terms for message in messages]
         attach = tuple(link for terms in each for link in terms.attach)

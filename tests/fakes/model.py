@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -78,9 +79,10 @@ class Request(dict):
 
 
 def _text(content):
+    """The text of a message, without the line that tells the time."""
     if isinstance(content, list):
         return "\n".join(_text(block.get("text") or block.get("content")) for block in content)
-    return content or ""
+    return re.sub(r"(?m)^\[Time: .*\]\n", "", content or "")
 
 
 class FakeModel(LoopbackServer):

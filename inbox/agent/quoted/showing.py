@@ -6,7 +6,7 @@ from typing import Any, cast
 from astrabox.seams.agent_runtime import TurnFile, TurnQuote
 from deployments.cache import Configuration
 from deployments.models import Agent, Deployment
-from inbox.agent import files, voice
+from inbox.agent import downloads, files, voice
 from inbox.agent.quoted import fetching
 from inbox.agent.quoted.sources import Source, sources_of
 from inbox.agent.speakers import author_of, own_name, speaker_of
@@ -67,10 +67,10 @@ def _copy_ids(sources: Iterable[Source]) -> set[int]:
 
 def _fetch_files(deployment: Deployment, turn: Turn, sources: Sequence[Source]) -> None:
     for message in Message.objects.filter(deployment=deployment, event__in=_event_ids(sources)):
-        files.fetch_all(deployment, message, lease=turn)
+        downloads.fetch_all(deployment, message, lease=turn)
         voice.transcribe_and_post(deployment, message, lease=turn)
     for quote in Quote.objects.filter(pk__in=_copy_ids(sources), attachments__isnull=False).distinct():
-        files.fetch_all(deployment, quote, lease=turn)
+        downloads.fetch_all(deployment, quote, lease=turn)
 
 
 def _shown(

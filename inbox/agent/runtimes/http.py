@@ -92,6 +92,8 @@ def _payload(turn: TurnRequest) -> dict[str, Any]:
         "agent": {"id": turn.agent_id, "name": turn.agent_name},
         "conversation": turn.conversation,
         "direct": turn.direct,
+        "time": turn.current.at and turn.current.at.isoformat(),
+        "timezone": turn.current.at and str(turn.current.at.tzinfo),
         "instructions": turn.instructions,
         "steer": turn.steer or None,
         "may_stay_silent": turn.may_stay_silent,

@@ -15,7 +15,7 @@ from astrabox.seams.agent_runtime import (
     TurnRequest,
 )
 from astrabox.work.leases import backoff
-from inbox.agent import counting, llm, prompt
+from inbox.agent import counting, llm, prompt, window
 
 _SHRINKS = 5
 _RETRIES = 3
@@ -101,7 +101,10 @@ class ModelCalls:
     ) -> llm.Completion:
         own = [*(message for step in steps for message in step.messages()), *reminders]
         for _ in range(_SHRINKS):
-            self._sent = prompt.conversation(self._turn, own, self._room)
+            is_first_call = not (own or self._turn.answers)
+            if is_first_call and (waiting := window.overflow(self._turn, self._room)):
+                await self._host.put_back(waiting)
+            self._sent = window.conversation(self._turn, own, self._room)
             self._drop_stale_thoughts(steps, first=len(self._sent) - len(own))
             try:
                 return await self._complete(llm.Prompt(self._system, self._sent, self._tools))
