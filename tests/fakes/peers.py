@@ -14,13 +14,17 @@ from tests.fakes.server import wait_for
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "astrabox-tests"
 
 
-def peer_python(name):
-    """The interpreter of a peer's environment. CI must have it; elsewhere the test is skipped."""
+def peer_home(name, installer=".ci/install-peers"):
+    """The folder that a peer is installed in. CI must have it; elsewhere the test is skipped."""
     home = CACHE / name
     if not (home / "installed").exists():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"The {name} server is not installed. Run .ci/install-peers.")
-    return home / "bin" / "python"
+        give_up(f"The {name} server is not installed. Run {installer}.")
+    return home
+
+
+def peer_python(name):
+    return peer_home(name) / "bin" / "python"
 
 
 def scratch_folder():
