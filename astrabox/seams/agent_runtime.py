@@ -42,7 +42,7 @@ class TurnQuote:
 @dataclass(frozen=True)
 class TurnMessage:
     id: int
-    kind: Literal["person", "agent", "report", "wake", "brief"]
+    kind: Literal["person", "agent", "report", "wake", "brief", "event"]
     speaker: str
     """How the prompt names its author."""
     participant: str
