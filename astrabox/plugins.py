@@ -23,7 +23,7 @@ P = TypeVar("P")
 
 BUILT_IN_TOOLS = frozenset(
     {
-        *("ask_user", "search_notes", "channel_read", "inbox_ignore"),
+        *("ask_user", "search_notes", "channel_read", "inbox_ignore", "hand_over"),
         *(f"assignment_{verb}" for verb in ("start", "message", "inspect", "cancel", "report")),
     }
 )

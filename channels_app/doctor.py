@@ -38,7 +38,7 @@ def connections() -> Iterator[Finding]:
 
 @check("deliveries", needs=("database",), finds_stuck_work=True)
 def undelivered() -> Iterator[Finding]:
-    unsent = Delivery.objects.filter(delivered_at=None).exclude(text="")
+    unsent = Delivery.objects.without_drafts().filter(delivered_at=None).exclude(text="")
     for state, (what, fix) in _STUCK.items():
         for name, count in _by_deployment(unsent.filter(state=state)):
             yield warning(f"{name}: {what}: {count}.", fix)

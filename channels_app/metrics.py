@@ -14,8 +14,9 @@ from deployments.models import Deployment
 
 @measure
 def deliveries() -> Iterator[Metric]:
-    found = dict(Delivery.objects.filter(delivered_at=None).values_list("state").annotate(Count("pk")))
-    finished = (Delivery.State.DELIVERED, Delivery.State.WITHDRAWN)
+    unsent = Delivery.objects.without_drafts().filter(delivered_at=None)
+    found = dict(unsent.values_list("state").annotate(Count("pk")))
+    finished = (Delivery.State.DELIVERED, Delivery.State.WITHDRAWN, Delivery.State.DISMISSED)
     counts = {state: found.get(state, 0) for state in Delivery.State.values if state not in finished}
     yield gauges("deliveries_undelivered", "Deliveries that have not got through.", "state", counts)
     oldest = Delivery.objects.filter(due_at__isnull=False).aggregate(since=Min("trying_since"))["since"]

@@ -35,6 +35,13 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         """The Deliveries for which the platform asked us to send the Channel nothing until after `now`."""
         return self.filter(pauses_chat=True, conversation__channel=channel, due_at__gt=now)
 
+    def drafts(self) -> "DeliveryQuerySet":
+        """The held replies that wait for a person to approve them."""
+        return self.filter(stale_at__isnull=False)
+
+    def without_drafts(self) -> "DeliveryQuerySet":
+        return self.filter(stale_at=None)
+
 
 class Delivery(Leased):
     """One message to send. While it has a `due_at` it blocks the later ones in its Conversation."""
@@ -46,12 +53,14 @@ class Delivery(Leased):
         HELD = "held"
         FAILED = "failed"
         WITHDRAWN = "withdrawn"
+        DISMISSED = "dismissed"
 
     class Kind(models.TextChoices):
         REPLY = "reply"
         FAILURE = "failure"
         NOTICE = "notice"
         TRANSCRIPT = "transcript"
+        HANDOVER = "handover"
 
     class Stream(models.TextChoices):
         OPEN = "open", "Still being written"
@@ -73,6 +82,8 @@ class Delivery(Leased):
     part = models.PositiveIntegerField(default=0)
     text = models.TextField()
     interaction = models.JSONField(null=True)
+    mentions = models.JSONField(null=True)
+    """The sender IDs of the people whom it is to notify."""
     reply_context = models.JSONField()
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
@@ -82,6 +93,8 @@ class Delivery(Leased):
     possible_duplicate = models.BooleanField(default=False)
     pauses_chat = models.BooleanField(default=False)
     """The platform asked us to send this chat nothing until `due_at`."""
+    stale_at = models.DateTimeField(null=True)
+    """Set while it is a draft: when it is withdrawn unless somebody has approved it."""
     created_at = models.DateTimeField(default=timezone.now)
     trying_since = models.DateTimeField(null=True)
     delivered_at = models.DateTimeField(null=True)
@@ -96,6 +109,7 @@ class Delivery(Leased):
             where_set("deployment", "conversation", "id", on="due_at", name="delivery_unfinished"),
             where_set("message", name="delivery_by_message"),
             where_set("question", name="delivery_by_question"),
+            where_set("stale_at", name="delivery_draft"),
             models.Index(
                 fields=["state", "id"], condition=models.Q(delivered_at=None), name="delivery_undelivered"
             ),
@@ -103,6 +117,10 @@ class Delivery(Leased):
 
     def __str__(self) -> str:
         return f"Delivery {self.pk}"
+
+    @property
+    def is_draft(self) -> bool:
+        return self.stale_at is not None
 
     def binding(self, deployment: Deployment) -> Binding:
         """The Deployment's settings and this Delivery's keys, as the adapter gets them."""
@@ -113,6 +131,7 @@ class Delivery(Leased):
             delivery_part=self.part,
             conversation_key=self.conversation.key if self.conversation else None,
             citations=self._citations(),
+            mentions=self.mentions or [],
         )
 
     def _citations(self) -> list[dict[str, str]]:

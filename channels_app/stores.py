@@ -3,19 +3,33 @@
 from django.db.models import Q
 
 from channels_app.models import Delivery
-from inbox.models import Message
+from channels_app.outbox import drafts
+from inbox.messages.reasons import Reason
+from inbox.models import Handover, Message
 from inbox.privacy.person import Person
 from inbox.privacy.stores import EventIds, Rows, Store, register
+
+_NEVER_SENT = (Delivery.State.WITHDRAWN, Delivery.State.DISMISSED)
 
 
 def _sent_about(person: Person) -> Q:
     return Q(turn__in=person.turns) | Q(message__participant=person.participant)
 
 
-def _transcripts_of(event_ids: EventIds) -> Q:
-    """Choose the Deliveries that repeat a voice message word for word. One that is being sent is left."""
+def _recalled_with(event_ids: EventIds) -> Q:
+    """Choose the transcripts and handover notices that repeat these messages, and their drafts.
+
+    One that is being sent is left.
+    """
     messages = Message.objects.filter(event__in=event_ids)
-    return Q(message__in=messages, kind=Delivery.Kind.TRANSCRIPT, leased=False)
+    handed_over = Handover.objects.about(event_ids).values("message")
+    each = (
+        Delivery.objects.filter(message__in=messages, kind=Delivery.Kind.TRANSCRIPT),
+        Delivery.objects.filter(message__in=handed_over, kind=Delivery.Kind.HANDOVER),
+        Delivery.objects.drafts().filter(turn__in=messages.values("turn")),
+    )
+    first, *others = (rows.values("pk") for rows in each)
+    return Q(pk__in=first.union(*others), leased=False)
 
 
 def _clear(rows: Rows) -> None:
@@ -23,6 +37,8 @@ def _clear(rows: Rows) -> None:
     deliveries = list(rows)
     for delivery in deliveries:
         delivery.history = [{**attempt, "error": ""} for attempt in delivery.history]
+        if delivery.is_draft:
+            drafts.close(delivery, Delivery.State.WITHDRAWN, Reason.RECALLED)
     Delivery.objects.bulk_update(deliveries, ["history"])
     rows.update(text="", interaction=None, error="")
 
@@ -40,12 +56,10 @@ register(
         model=Delivery,
         columns=("text", "interaction", "error", "history"),
         agents=("deployment__agent",),
-        recall=_transcripts_of,
+        recall=_recalled_with,
         erase=lambda person: Q(_sent_about(person), due_at=None),
         in_work=lambda person: Q(_sent_about(person), due_at__isnull=False),
-        prune=lambda cutoff: (
-            Q(delivered_at__lt=cutoff) | Q(state=Delivery.State.WITHDRAWN, created_at__lt=cutoff)
-        ),
+        prune=lambda cutoff: Q(delivered_at__lt=cutoff) | Q(state__in=_NEVER_SENT, created_at__lt=cutoff),
         clear=_clear,
         cleared=Q(text="", error=""),
         cut=_withdraw,

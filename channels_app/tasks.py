@@ -7,7 +7,7 @@ from django.conf import settings
 
 from astrabox.celery import app
 from astrabox.work.runner import Work
-from channels_app.outbox.queries import due_delivery_ids
+from channels_app.outbox.queries import due_delivery_ids, stale_draft_ids
 
 
 def _deliver(delivery_id: int) -> None:
@@ -16,7 +16,14 @@ def _deliver(delivery_id: int) -> None:
     deliver(delivery_id)
 
 
+def _withdraw_stale(draft_id: int) -> None:
+    from channels_app.outbox.drafts import withdraw_stale
+
+    withdraw_stale(draft_id)
+
+
 deliveries = Work("delivery", _deliver, due_delivery_ids, slots=settings.WORKER_TURNS)
+stale_drafts = Work("draft", _withdraw_stale, stale_draft_ids, slots=2)
 
 
 @app.task(name="astrabox.prune")

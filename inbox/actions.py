@@ -8,9 +8,9 @@ from deployments.actions import audit
 from deployments.models import Agent
 from inbox.locks import team_lock
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Admission, InboxState, Message, Session, Turn
+from inbox.models import Admission, Handover, InboxState, Message, Session, Turn
 from inbox.models.admissions import IN_STATE
-from inbox.turns import guard, queue, usage, wakes
+from inbox.turns import guard, handovers, queue, usage, wakes
 
 
 def wake_session(
@@ -76,6 +76,15 @@ def tools_started(admission: Admission) -> list[dict[str, str]]:
         return []
     calls = admission.turn.tool_calls.exclude(state="refused").order_by("id")
     return [{"name": call.name, "state": call.state} for call in calls]
+
+
+def end_handover(handover: Handover, *, actor: User | None) -> None:
+    """Let the Agent answer in the Conversation again, as `/resume` does."""
+    with team_lock(handover.conversation.deployment.agent):
+        if not Handover.objects.open().filter(pk=handover.pk).exists():
+            raise APIError("HANDOVER_ENDED", "This handover has already ended.", 409)
+        handovers.end(handover.conversation_id)
+        audit(actor, "resumed", handover.message)
 
 
 def mark_message(message: Message, *, should_answer: bool | None, actor: User | None) -> None:

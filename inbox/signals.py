@@ -6,7 +6,7 @@ output_appended = Signal()
 """A Session's log grew. Sent in the same transaction, with `deployment`, `turn` and `event`."""
 
 notice_posted = Signal()
-"""Something must be said about a `message`, outside any Turn: `deployment`, `text`, `private`, `kind`."""
+"""Something must be said about a `message`: `deployment`, `text`, `private`, `kind` and `mentions`."""
 
 reply_overtaken = Signal()
 """A person answered what a settled `turn` of a `deployment` answers unasked. Sent under the Team's lock."""

@@ -8,6 +8,7 @@ from inbox.models import (
     Attachment,
     Channel,
     ChannelPlacement,
+    Handover,
     Message,
     OutputEvent,
     Question,
@@ -204,5 +205,16 @@ register(
         recall=Kept("A payload is no chat message."),
         erase=lambda person: Q(pk__in=[]),  # A payload has no sender.
         prune=lambda cutoff: Q(created_at__lt=cutoff),
+    )
+)
+register(
+    Store(
+        name="handovers",
+        model=Handover,
+        columns=("need",),
+        agents=("conversation__deployment__agent",),
+        recall=lambda event_ids: Q(pk__in=Handover.objects.about(event_ids)),
+        erase=lambda person: Q(message__in=person.messages),
+        prune=lambda cutoff: Q(ends_at__lt=cutoff),
     )
 )

@@ -39,7 +39,7 @@ CASES = {
     "session_by_key": lambda s: (s.deployment, s.session.key),
     "deployment_id_of_session": lambda s: (s.session.pk,),
     "session_with_account": lambda s: (s.session.pk,),
-    "busy_sessions": lambda s: (s.agent,),
+    "busy_sessions": lambda s: (Turn.objects.filter(pk=s.asking.pk).update(state="ready") and s.agent,),
     "queued_admissions": lambda s: (s.queued.admission.session,),
     "rows_by_id": lambda s: (Admission, [s.answered.admission.pk, s.queued.admission.pk, 0]),
     "unseen_admissions": lambda s: ([s.chatter.pk, s.answered.pk, s.queued.pk],),
@@ -78,6 +78,7 @@ CASES = {
     ),
     "conversation_by_id": lambda s: (s.conversation.pk,),
     "due_delivery_ids": lambda s: (s.now,),
+    "stale_draft_ids": lambda s: (Delivery.objects.filter(pk=s.unsent.pk).update(stale_at=s.now) and s.now,),
     "unfinished_delivery_ids": lambda s: (s.deployment.pk, s.conversation.pk),
     "messages_awaiting_receipts": lambda s: (),
 }

@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 
 from astrabox.api.requests import StrictSerializer, validated
 from astrabox.api.routing import Resource
-from channels_app.actions import resend_delivery
+from channels_app.actions import approve_draft, dismiss_delivery, resend_delivery
 from channels_app.models import Delivery
 from channels_app.queries import cost_of, deliveries_of, with_story
 from channels_app.sources.health import health_of
@@ -29,6 +29,7 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
     deployment_id = serializers.UUIDField()
     turn_id = serializers.IntegerField(allow_null=True)
     receipts = serializers.ListField(child=serializers.CharField())
+    is_draft = serializers.BooleanField()
     next_attempt_at = serializers.DateTimeField(source="due_at", allow_null=True)
 
     class Meta:
@@ -41,6 +42,7 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
             "part",
             "text",
             "state",
+            "is_draft",
             "attempts",
             "error",
             "receipts",
@@ -148,6 +150,10 @@ class Messages(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
         return self.retrieve(request)
 
 
+class ApproveSerializer(StrictSerializer):
+    text = serializers.CharField(required=False, allow_null=True)
+
+
 class DeliveryFilter(filters.FilterSet):
     deployment_id = filters.UUIDFilter()
     state = filters.ChoiceFilter(choices=Delivery.State.choices, method="in_state")
@@ -167,6 +173,20 @@ class Deliveries(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
     def resend(self, request: Request, pk: str) -> Response:
         """Try a failed, held or waiting Delivery again now."""
         resend_delivery(self.get_object(), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema(request=ApproveSerializer)
+    @action(["POST"], detail=True, permission="inbox.run_message")
+    def approve(self, request: Request, pk: str) -> Response:
+        """Send a draft, with `text` in place of the Agent's if it is given."""
+        approve_draft(self.get_object(), **validated(ApproveSerializer, request.data), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True, permission="channels_app.resend_delivery")
+    def dismiss(self, request: Request, pk: str) -> Response:
+        """Close a draft, or a failed or held Delivery, without sending it."""
+        dismiss_delivery(self.get_object(), actor=self.actor)
         return self.retrieve(request)
 
 

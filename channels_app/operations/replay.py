@@ -23,7 +23,6 @@ _NOT_ASKED_FOR = "It was left unanswered on purpose. Name it by ID, --state or -
 _LEFT_ALONE: dict[str, str] = {
     Delivery.State.HELD: "It may have been posted.",
     Delivery.State.PENDING: "It will be sent automatically when it is due.",
-    Delivery.State.WITHDRAWN: "It was withdrawn on purpose.",
 }
 
 

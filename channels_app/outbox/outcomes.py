@@ -19,7 +19,7 @@ from astrabox.seams.channel import (
 from astrabox.work.leases import after, backoff
 from channels_app.ingress import rooms
 from channels_app.models import Delivery
-from channels_app.outbox import queries
+from channels_app.outbox import drafts, queries
 from channels_app.outbox.withdrawing import nudge_next, withdraw_if_overtaken
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
@@ -53,6 +53,8 @@ def record_success(
     _make_quotable(deployment, delivery, receipt, keys)
     if delivery.kind == Delivery.Kind.REPLY and delivery.conversation:
         events.record_reply(deployment, delivery.conversation, keys[0], delivery.text)
+    if delivery.turn and delivery.turn.terms_data.get("reviewed"):
+        drafts.record_sent(delivery.turn)
     nudge_next(delivery)
 
 

@@ -47,6 +47,11 @@ def due_delivery_ids(now: datetime) -> QuerySet[Any, int]:
 
 
 @compiled
+def stale_draft_ids(now: datetime) -> QuerySet[Any, int]:
+    return Delivery.objects.filter(stale_at__lte=now).order_by("stale_at").values_list("pk", flat=True)
+
+
+@compiled
 def unfinished_delivery_ids(deployment_id: UUID, conversation_id: int) -> QuerySet[Delivery, int]:
     unfinished = Delivery.objects.filter(
         due_at__isnull=False, deployment=deployment_id, conversation=conversation_id

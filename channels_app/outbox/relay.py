@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from astrabox.db.statements import insert
 from channels_app.models import Delivery, Subscription
-from channels_app.outbox import queries
+from channels_app.outbox import drafts, queries
 from channels_app.outbox.send import enqueue
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
@@ -42,6 +42,9 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
             "response_id": event.response_id,
             "reply_context": _reply_context(deployment, turn, subscription),
         }
+        if turn.message and event.text and turn.terms_data.get("reviewed"):
+            drafts.hold(Delivery(**route, seq=event.pk, text=event.text), turn.message)
+            continue
         rows = _rows(deployment, route, event, event.text)
         if _streams(deployment) or turn.has_progress:
             rows = _stream_first(deployment, route, event, rows)
@@ -50,7 +53,13 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
 
 @receiver(notice_posted)
 def relay_notice(
-    deployment: Deployment, message: Message, text: str, private: bool, kind: str, **_: Any
+    deployment: Deployment,
+    message: Message,
+    text: str,
+    private: bool,
+    kind: str,
+    mentions: Sequence[str],
+    **_: Any,
 ) -> None:
     route = message.private_reply_context if private and not message.facts.direct else message.reply_context
     if route is None:
@@ -58,10 +67,12 @@ def relay_notice(
             Message.objects.filter(pk=message.pk).update(steps=[*message.steps, ["unposted notice", text]])
         return
     about = {"deployment": deployment, "conversation": message.conversation, "message": message, "kind": kind}
-    parts = _split(deployment, text)
-    enqueue(
-        [Delivery(**about, reply_context=route, part=index, text=part) for index, part in enumerate(parts)]
-    )
+    if mentions and not (deployment.provider_installed and deployment.provider.supports_mentions):
+        text = f"{', '.join(mentions)}: {text}"
+    parts = enumerate(split(deployment, text))
+    rows = [Delivery(**about, reply_context=route, part=index, text=part) for index, part in parts]
+    rows[0].mentions = list(mentions) or None
+    enqueue(rows)
 
 
 def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]:
@@ -72,6 +83,8 @@ def _advance_subscriptions(turn: Turn, event: OutputEvent) -> list[Subscription]
     """
     if turn.message is None:
         behind = Subscription.objects.filter(session=turn.session_id, position__lt=event.pk)
+        if turn.conversation_id:  # A wake may name one.
+            behind = behind.filter(conversation=turn.conversation_id)
         subscriptions = list(behind)
         behind.update(position=event.pk)
         return subscriptions
@@ -108,7 +121,7 @@ def _rows(deployment: Deployment, route: dict[str, Any], event: OutputEvent, tex
     kind = Delivery.Kind.FAILURE if event.type == _Type.FAILED else Delivery.Kind.REPLY
     rows = [
         Delivery(**route, kind=kind, seq=event.pk, part=index, text=part, question_id=data.get("question_id"))
-        for index, part in enumerate(_split(deployment, text) if text else ())
+        for index, part in enumerate(split(deployment, text) if text else ())
     ]
     if rows:
         rows[-1].interaction = data.get("interaction")
@@ -155,7 +168,7 @@ def _streams(deployment: Deployment) -> bool:
     return deployment.provider_installed and deployment.provider.streams(config=deployment.channel_config)
 
 
-def _split(deployment: Deployment, text: str) -> Sequence[str]:
+def split(deployment: Deployment, text: str) -> Sequence[str]:
     """Split the text with the adapter, or keep it whole if that fails.
 
     An error here would roll the reply back with this transaction.

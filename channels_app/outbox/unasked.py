@@ -5,7 +5,7 @@ from typing import Any
 from django.dispatch import receiver
 
 from channels_app.models import Delivery, Subscription
-from channels_app.outbox.relay import _split as split
+from channels_app.outbox.relay import split
 from channels_app.outbox.send import enqueue
 from deployments.models import Deployment
 from inbox.models import Run, Session

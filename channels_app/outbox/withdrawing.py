@@ -20,11 +20,12 @@ def withdraw(turn: Turn, why: str) -> bool:
     Returns False, and changes nothing, if part of it is in the chat or on its way there.
     """
     assert_team_locked()
-    parts = list(turn.deliveries.filter(kind=Delivery.Kind.REPLY).exclude(state=Delivery.State.WITHDRAWN))
+    closed = (Delivery.State.WITHDRAWN, Delivery.State.DISMISSED)
+    parts = list(turn.deliveries.filter(kind=Delivery.Kind.REPLY).exclude(state__in=closed))
     if not parts or any(part.leased or part.delivered_at or part.receipts for part in parts):
         return False
     for part in parts:
-        part.release(state=Delivery.State.WITHDRAWN, error=why, pauses_chat=False)
+        part.release(state=Delivery.State.WITHDRAWN, error=why, pauses_chat=False, stale_at=None)
     Turn.objects.filter(pk=turn.pk).update(text="", citations=None)
     nudge_next(parts[0])
     return True

@@ -88,6 +88,10 @@ class Terms:
     """Nobody asked the Agent, and a person who answers before the reply is sent overtakes it."""
     needs_source: bool = False
     """A reply that cites nothing is not posted."""
+    reviewed: bool = False
+    """Its reply is a draft until a person approves it, and it may post nothing else."""
+    helpers: tuple[str, ...] = ()
+    """The sender IDs of the people to whom it may hand over."""
     own_role: bool = False
     """An event hook chose its role, so it does not follow the chat's."""
     no_tools: bool = False
@@ -112,10 +116,12 @@ class Terms:
             volunteered=False,
             people_first=False,
             needs_source=False,
+            reviewed=False,
         )
 
     def shares_turn_with(self, other: "Terms") -> bool:
         """Whether one Turn may answer both. A late reply quotes its own question, so it shares with none."""
         if any(terms.people_first and terms.volunteered for terms in (self, other)):
             return False
-        return (self.role, self.steer, self.tool_context) == (other.role, other.steer, other.tool_context)
+        alike = ("role", "steer", "tool_context", "reviewed")
+        return all(getattr(self, name) == getattr(other, name) for name in alike)

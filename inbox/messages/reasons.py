@@ -24,6 +24,7 @@ class Reason(models.TextChoices):
     BURST = "burst", "It was sent together with a message that the Agent answers."
     ASKER_MENTIONED = "asker_mentioned", "Its sender addressed the Agent while it waited for people."
     OPERATOR = "operator", "An operator asked for an answer."
+    DRAFT_APPROVED = "draft_approved", "A person approved the Agent's draft."
 
     # Not decided yet
     AWAITING_OBSERVATION = "awaiting_observation", "It is authorized, and its text has not arrived yet."
@@ -32,6 +33,7 @@ class Reason(models.TextChoices):
     JUDGING = "judging", "It waits for the judge."
     AWAITING_PEOPLE = "awaiting_people", "It waits to see whether a person answers."
     SEARCHING = "searching", "It waits for a search of the Agent's knowledge."
+    AWAITING_REVIEW = "awaiting_review", "The Agent's reply is a draft that waits for a person's approval."
 
     # Dealt with, without a Turn of its own
     COMMAND = "command", "It is a chat command."
@@ -78,6 +80,7 @@ class Reason(models.TextChoices):
     # How it ended
     AGENT_SILENT = "agent_silent", "The Agent read it and chose to say nothing."
     AGENT_IGNORED = "agent_ignored", "The Agent marked it as ignored."
+    DRAFT_DISMISSED = "draft_dismissed", "A person dismissed the Agent's draft."
     STOPPED = "stopped", "Its Turn was stopped."
     TURN_FAILED = "turn_failed", "Its Turn failed and needs repair."
     POLICY_FAILED = "policy_failed", "A plugin or the platform kept failing while it was being decided."

@@ -1,5 +1,6 @@
 from inbox.models.admissions import Admission, InboxState
 from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, ReportState, SourceEvent
+from inbox.models.handovers import Handover
 from inbox.models.messages import Attachment, Exposure, Message, Stage
 from inbox.models.quotes import Quote
 from inbox.models.schedules import EventHook, Run, Schedule, Wake
@@ -25,6 +26,7 @@ __all__ = [
     "DailyUsage",
     "EventHook",
     "Exposure",
+    "Handover",
     "InboxState",
     "Message",
     "OutputEvent",

@@ -43,6 +43,8 @@ class Conversation(models.Model):
     key = models.CharField(max_length=KEY_CHARS)
     answered_revision = models.PositiveIntegerField(default=0)
     """The Deployment's revision under which the Agent last answered here."""
+    handed_over_until = models.DateTimeField(null=True)
+    """The `ends_at` of its open Handover, repeated here so that deciding needs no further query."""
     has_unasked_posts = models.BooleanField(default=False)
     """A schedule or an event hook posts here, outside the Session that answers here."""
 

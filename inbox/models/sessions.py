@@ -51,7 +51,10 @@ class Session(models.Model):
 
 
 class Turn(Leased):
-    """One run of the Agent. It is unfinished for as long as it has a `due_at`."""
+    """One run of the Agent. It is unfinished for as long as it has a `due_at`.
+
+    An unfinished Turn keeps its Session from starting another, except while it waits for a person's answer.
+    """
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -109,9 +112,7 @@ class Turn(Leased):
     class Meta:
         default_permissions = ["view"]
         constraints = [
-            models.UniqueConstraint(
-                fields=["session"], condition=Q(due_at__isnull=False), name="one_turn_at_a_time"
-            )
+            models.UniqueConstraint(fields=["session"], condition=Q(state="running"), name="one_running_turn")
         ]
         indexes = [
             models.Index(fields=["session", "id"], name="turn_by_session"),

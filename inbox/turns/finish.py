@@ -47,14 +47,20 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     text = output.within_limit(storable(reply.text).strip())
     citations = storable([dataclasses.asdict(each) for each in reply.citations]) or None
     changes |= {"citations": citations, "no_answer": reply.no_answer}
-    _finish(deployment, turn, Turn.State.SETTLED, text=text, error="", **changes)
+    # Prompts are rendered from the Turn's text, so a draft's is left to its Delivery until it is sent.
+    is_draft = bool(
+        text and turn.terms_data.get("reviewed") and turn.message and turn.message.reply_context is not None
+    )
+    _finish(deployment, turn, Turn.State.SETTLED, text="" if is_draft else text, error="", **changes)
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
-    if text or turn.asides:
+    if is_draft:
+        _conclude_messages(turn, **Message.ending(Outcome.PENDING, Reason.AWAITING_REVIEW))
+    elif text or turn.asides:
         _conclude_messages(turn, outcome=Outcome.ANSWERED)
     else:
         _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.AGENT_SILENT))
     if (
-        text
+        turn.text
         and turn.message
         and turn.conversation
         and turn.conversation.answered_revision < turn.message.revision
@@ -185,22 +191,25 @@ def _refuse_messages(turn: Turn, verdict: guard.Verdict) -> None:
 
 
 def stop(deployment: Deployment, session: Session) -> bool:
-    """Cancel the Session's Turn and the messages queued behind it. False if there was nothing to stop."""
+    """Cancel the Session's Turns and the messages queued behind it. False if there was nothing to stop."""
     assert_team_locked(deployment.agent)
     behind = session.queue.filter(due_at__isnull=False)
     if not session.is_assignment:
         behind = behind.filter(message__isnull=False)
     Message.objects.filter(admission__in=behind).update(**Message.ending(Outcome.SILENT, Reason.STOPPED))
     dropped = behind.update(session=None, due_at=None, handled_at=timezone.now())
-    turn = session.turns.filter(due_at__isnull=False).first()
-    if turn is None:
-        return bool(dropped)
+    unfinished = list(session.turns.filter(due_at__isnull=False))
+    for turn in unfinished:
+        stop_turn(deployment, turn, Reason.STOPPED)
+    return bool(dropped or unfinished)
+
+
+def stop_turn(deployment: Deployment, turn: Turn, reason: Reason) -> None:
     _finish(deployment, turn, Turn.State.STOPPED)
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
-    _conclude_messages(turn, **Message.ending(Outcome.SILENT, Reason.STOPPED))
+    _conclude_messages(turn, **Message.ending(Outcome.SILENT, reason))
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
     _nudge_waiting_sessions(deployment.agent, turn)
-    return True
 
 
 def cancel_assignment(deployment: Deployment, assignment: Assignment) -> None:
@@ -222,7 +231,7 @@ def _conclude_messages(turn: Turn, **ending: Any) -> None:
 def _nudge_waiting_sessions(agent: Agent, turn: Turn) -> None:
     """Nudge what was waiting for this Turn: its own Session, and another if the Agent was at its limit."""
     waiting = dict(queries.waiting_sessions_of_agent(agent, timezone.now()).all())
-    if turn.session_id in waiting and turn.due_at is None:
+    if turn.session_id in waiting and (turn.due_at is None or turn.state == Turn.State.ASKING):
         tasks.sessions.nudge(turn.session_id)
     waiting.pop(turn.session_id, None)
     if not waiting:

@@ -1,6 +1,7 @@
 """A Session's output log, which the API, the console and every Subscription read."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from astrabox.common import limits
@@ -62,6 +63,20 @@ def drop_progress(turn: Turn) -> None:
 
 
 def post_notice(
-    deployment: Deployment, message: Message, text: str, *, private: bool = False, kind: str = "notice"
+    deployment: Deployment,
+    message: Message,
+    text: str,
+    *,
+    private: bool = False,
+    kind: str = "notice",
+    mentions: Sequence[str] = (),
 ) -> None:
-    notice_posted.send(Message, deployment=deployment, message=message, text=text, private=private, kind=kind)
+    notice_posted.send(
+        Message,
+        deployment=deployment,
+        message=message,
+        text=text,
+        private=private,
+        kind=kind,
+        mentions=mentions,
+    )

@@ -24,7 +24,7 @@ def record_answer(deployment: Deployment, question: Message, answer: Message) ->
             queue.dequeue(Admission.objects.filter(message=question))
             ending = Message.ending(Outcome.CONTEXT, Reason.ANSWERED_BY_PERSON)
             question.release(stage="", error="", decided_at=timezone.now(), **ending)
-    elif question.turn.text and is_overtaken(question.turn):
+    elif (question.turn.text or question.turn.terms.reviewed) and is_overtaken(question.turn):
         reply_overtaken.send(Turn, deployment=deployment, turn=question.turn)
 
 

@@ -23,6 +23,7 @@ from inbox.models import (
 from inbox.models.admissions import IN_STATE
 
 _QUEUE_WINDOW = 500
+_KEEPS_SESSION_BUSY = Q(due_at__isnull=False) & ~Q(state=Turn.State.ASKING)
 
 
 @compiled
@@ -42,7 +43,18 @@ def session_with_account(session_id: int) -> QuerySet[Session]:
 
 @compiled
 def busy_sessions(agent: Agent) -> QuerySet[Turn, tuple[int, bool]]:
-    return Turn.objects.filter(agent=agent, due_at__isnull=False).values_list("session", "leased")
+    """Select each busy Session, and whether its Turn is running. For a Session with two, that one is last."""
+    return (
+        Turn.objects.filter(_KEEPS_SESSION_BUSY, agent=agent)
+        .order_by("leased")
+        .values_list("session", "leased")
+    )
+
+
+def turns_at_work(agent: Any, session: Any) -> QuerySet[Turn]:
+    """Select the Session's Turns that a worker or a remote runtime is working on."""
+    at_work = (Turn.State.RUNNING, Turn.State.DEFERRED)
+    return Turn.objects.filter(agent=agent, session=session, due_at__isnull=False, state__in=at_work)
 
 
 @compiled
@@ -100,7 +112,7 @@ def _agents_at_their_limit() -> QuerySet[Any, Any]:
 
 @compiled
 def due_session_ids(now: datetime) -> QuerySet[Any, int]:
-    busy = Turn.objects.filter(session=OuterRef("session"), due_at__isnull=False)
+    busy = Turn.objects.filter(_KEEPS_SESSION_BUSY, agent=OuterRef("agent"), session=OuterRef("session"))
     due = Admission.objects.filter(~Exists(busy), due_at__lte=now, session__deployment__enabled=True).exclude(
         session__deployment__agent__in=_agents_at_their_limit()
     )
@@ -112,5 +124,6 @@ def due_session_ids(now: datetime) -> QuerySet[Any, int]:
 @compiled
 def due_turn_ids(now: datetime) -> QuerySet[Any, int]:
     blocked = Q(session__deployment__enabled=False) | Q(agent__in=_agents_at_their_limit())
+    blocked |= Q(Exists(turns_at_work(OuterRef("agent"), OuterRef("session"))))
     paused = Q(blocked, state=Turn.State.READY)
     return Turn.objects.filter(~paused, due_at__lte=now).order_by("due_at").values_list("pk", flat=True)

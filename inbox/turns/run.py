@@ -78,6 +78,8 @@ def _claim_or_end(deployment: Deployment, turn: Turn) -> bool:
         finish.drop_recalled(deployment, turn)
     elif (
         deployment.enabled
+        # Another Turn may have started while this one waited for an answer. The sweep comes back to it.
+        and not queries.turns_at_work(deployment.agent, turn.session).exists()
         and sum(unfinished_turns(deployment.agent).values()) < deployment.agent.max_concurrent_turns
     ):
         turn.claim(state=Turn.State.RUNNING)

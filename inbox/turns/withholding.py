@@ -18,16 +18,19 @@ def why_withheld(turn: Turn, reply: Reply) -> Reason | None:
 
 
 def may_not_ask(turn: Turn) -> bool:
-    """Whether a question from the Agent would be an unasked post with no source, or talk over a person."""
-    return is_overtaken(turn) or (turn.terms.needs_source and nobody_asked(turn))
+    """Whether a question from the Agent would be an unasked post with no source or review, or talk over
+    a person.
+    """
+    return is_overtaken(turn) or turn.terms.reviewed or (turn.terms.needs_source and nobody_asked(turn))
 
 
 def nobody_asked(turn: Turn) -> bool:
-    """Whether the Turn ran only overheard messages and has said nothing.
+    """Whether the Turn ran only overheard messages, a schedule or an event hook, and has said nothing.
 
     After a question or a report, somebody is waiting.
     """
-    return turn.message is not None and turn.terms.may_stay_silent and not turn.asides
+    overheard = turn.message is not None or turn.session.posts_unasked
+    return overheard and turn.terms.may_stay_silent and not turn.asides
 
 
 def _did_as_asked(turn: Turn) -> bool:

@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from django.conf import settings
+
 from astrabox.seams.channel_response import ChannelContextMessage
 from deployments.models import Deployment
 from inbox.messages.reasons import Reason
@@ -50,6 +52,7 @@ class PlayedLookups:
     in_digest: bool
     in_burst: bool
     spent_budget: Reason | None
+    handed_over: bool
     questions: tuple[Asked, ...] = ()
     since: tuple[ChannelContextMessage, ...] = ()
 
@@ -78,6 +81,9 @@ class PlayedLookups:
 
     def owner_replied_at(self) -> datetime | None:
         return self.owner_wrote_at
+
+    def is_handed_over(self) -> bool:
+        return self.handed_over
 
     def open_questions(self) -> Sequence[Question]:
         return ()
@@ -110,6 +116,7 @@ class Chats:
         self._said: defaultdict[str, deque[Said]] = defaultdict(lambda: deque(maxlen=RECENT_MESSAGES))
         self._spending: defaultdict[tuple[str, float], list[Future[Played]]] = defaultdict(list)
         self._owner_wrote_at: dict[Topic, datetime] = {}
+        self._handed_over_until: dict[Topic, datetime] = {}
 
     def before(self, line: Line) -> PlayedLookups:
         return PlayedLookups(
@@ -122,7 +129,15 @@ class Chats:
             in_digest=bool(self._open_digest(line)),
             in_burst=line.sent_at < self._burst_ends.get((line.topic, line.sender), line.sent_at),
             spent_budget=self._spent_budget(line),
+            handed_over=self._is_handed_over(line),
         )
+
+    def _is_handed_over(self, line: Line) -> bool:
+        """Whether a played `/human` pauses the topic. A stored message says whether it met a handover."""
+        was_paused = (
+            line.old is not None and line.old.reason_code == Reason.HANDED_OVER and not line.old.engage
+        )
+        return was_paused or line.sent_at < self._handed_over_until.get(line.topic, line.sent_at)
 
     def _spent_budget(self, line: Line) -> Reason | None:
         """Return the budget that held this message back when it arrived, unless it has since been raised."""
@@ -136,6 +151,10 @@ class Chats:
             return
         said = Said(line.sender, line.sender_name, line.text, line.facts.addressed, line.sent_at)
         self._said[line.facts.chat].append(said)
+        if decision.hands_over is not None:
+            self._handed_over_until[line.topic] = line.sent_at + timedelta(seconds=settings.HANDOVER_SECONDS)
+        if decision.resumes:
+            self._handed_over_until.pop(line.topic, None)
         if decision.reason == Reason.OWNER_WROTE:
             self._owner_wrote_at[line.topic] = line.sent_at
         if not decision.terms and decision.exposure == Exposure.CONTEXT:

@@ -122,9 +122,9 @@ def _consult_and_go_on(
 
 
 def _refreshed(message: Message) -> Message:
-    """Reload whether the topic is answered, which may have changed while we waited."""
+    """Reload whether the topic is answered or handed over, which may have changed while we waited."""
     if message.conversation:
-        message.conversation.refresh_from_db(fields=["answered_revision"])
+        message.conversation.refresh_from_db(fields=["answered_revision", "handed_over_until"])
     return message
 
 

@@ -145,7 +145,8 @@ def _burst_due(session: Session, message: Message, pause: float) -> datetime:
 
 def _tell_sender(deployment: Deployment, message: Message, decision: Decision) -> None:
     if decision.command:
-        output.post_notice(deployment, message, run_command(deployment, message, decision))
+        if notice := run_command(deployment, message, decision):
+            output.post_notice(deployment, message, notice)
     elif decision.reason == Reason.TURN_LIMIT:
         if allowances.claim_notice(deployment, allowances.key_for(message.facts.chat, message.participant)):
             output.post_notice(deployment, message, decision.notice, private=True)

@@ -102,6 +102,8 @@ class Lookups(Protocol):
 
     def owner_replied_at(self) -> datetime | None: ...
 
+    def is_handed_over(self) -> bool: ...
+
 
 def burst_seconds(deployment: Deployment, facts: Facts) -> float:
     """How long a message's Turn waits for more to join it."""
@@ -156,6 +158,9 @@ class Decision:
     """It addresses the Agent, so its Turn also answers its sender's questions that wait for people."""
 
     command: str | None = None
+    hands_over: str | None = None
+    """Set for a `/human` that begins a handover: what its sender needs, which may be empty."""
+    resumes: bool = False
     answers: tuple[Question, Answer] | None = None
     moves_on_from: list[Question] = field(default_factory=list)
     notice: str = ""

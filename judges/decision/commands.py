@@ -1,4 +1,4 @@
-"""What the chat commands do. Each returns the notice that answers it."""
+"""What the chat commands do. Each returns the notice that answers it, if it has posted none itself."""
 
 from django.db.models import Q, QuerySet
 
@@ -6,12 +6,14 @@ from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Reason
 from inbox.models import Message, Session
-from inbox.turns import finish, queue
+from inbox.turns import finish, handovers, queue
 from judges.decision.case import Decision
 
 _HELP = """\
 - `/new` forgets this conversation and starts afresh
 - `/stop` cancels what I am working on
+- `/human` calls this chat's helpers. Add a line on what you need
+- `/resume` lets a helper or an owner bring me back
 - `/why` tells an owner what I did with the last message here, and why
 - `/help` shows this list"""
 
@@ -26,9 +28,20 @@ def run_command(deployment: Deployment, message: Message, decision: Decision) ->
             for session in _sessions(deployment, message, decision):
                 _forget(session)
             return "Started a new conversation."
+        case "human" | "resume":
+            _hand_over_or_resume(deployment, message, decision)
+            return decision.notice
         case "why":
             return _why(deployment, message) if decision.tier == "owner" else "Only an owner can ask why."
     return _HELP
+
+
+def _hand_over_or_resume(deployment: Deployment, message: Message, decision: Decision) -> None:
+    assert message.conversation_id is not None
+    if decision.hands_over is not None:
+        handovers.begin(deployment, message, decision.rule.helpers or (), decision.hands_over)
+    elif decision.resumes:
+        handovers.end(message.conversation_id)
 
 
 def _sessions(deployment: Deployment, message: Message, decision: Decision) -> QuerySet[Session]:

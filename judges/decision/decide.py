@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from judges.decision.case import Case, Decided, Decision, Deliberation
-from judges.decision.steps import accounts, budgets, conversing, engaging, hearing, yielding
+from judges.decision.steps import accounts, budgets, conversing, engaging, handing_over, hearing, yielding
 
 _STEPS = (
     hearing.allowed_sender,
@@ -15,6 +15,7 @@ _STEPS = (
     conversing.answer_to_question,
     conversing.chat_command,
     hearing.other_bot,
+    handing_over.pause,
     engaging.engagement,
     accounts.execution_account,
     budgets.within_budgets,

@@ -141,6 +141,10 @@ class StoredLookups:
         written = self._earlier(conversation=self.conversation).filter(reason_code=Reason.OWNER_WROTE)
         return written.values_list("event__sent_at", flat=True).first()
 
+    def is_handed_over(self) -> bool:
+        until = self.conversation.handed_over_until if self.conversation else None
+        return until is not None and until > timezone.now()
+
     def _unanswered(self, **which: object) -> list[Asked]:
         """Read the open questions. A message that is decided again also finds those that it answered."""
         still_open = Q(answered_by=None) | Q(answered_by=self.before)

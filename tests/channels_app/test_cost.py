@@ -11,7 +11,7 @@ from inbox.models import Channel, ChannelPlacement, Message, SourceEvent
 pytestmark = pytest.mark.store
 
 _BOOKKEEPING = re.compile(r"(RELEASE )?SAVEPOINT|SELECT pg_advisory")
-_SMALL_INDEXES = r"\w+_(due|unfinished|open)|one_turn_at_a_time"
+_SMALL_INDEXES = r"\w+_(due|unfinished|open)|one_running_turn|delivery_draft"
 # Each of these grows with a Deployment's or an Agent's whole history.
 _HISTORY_WIDE = re.compile(
     rf"SCAN (?!\(subquery|\w+ USING (COVERING )?INDEX ({_SMALL_INDEXES})\b)"

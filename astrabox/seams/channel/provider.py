@@ -40,7 +40,8 @@ Always: `deployment_id`, `agent_id`, `scene`, `channel_config`, `secret`, `atten
 Except while verifying a request: `channel_credentials`.
 For a source: `may_join(room_id, inviter, direct)`, which says whether to accept an invitation.
 For a delivery: `delivery_key` (the same on every attempt), `delivery_kind` (`reply` or `notice`),
-`delivery_part` (0 for the first part of a reply) and `conversation_key`.
+`delivery_part` (0 for the first part of a reply), `conversation_key` and `mentions` (the sender IDs of
+the people to notify, usually none).
 """
 
 
@@ -57,6 +58,8 @@ class ChannelProvider(ABC):
     supports_source: bool = False
     supports_streaming_delivery: bool = False
     supports_interaction_actions: bool = False
+    supports_mentions: bool = False
+    """It notifies a delivery's `mentions`. Without it, core writes their IDs before the text."""
 
     idempotency_seconds: float = 0
     """How long the platform drops a repeat of a `delivery_key`; 0 if it never does."""

@@ -25,6 +25,7 @@ async def post(
         "reply_to": reply_context["reply_to"],
         "text": text,
         **({"citations": list(binding.get("citations", ()))} if binding["delivery_kind"] == "reply" else {}),
+        **({"mentions": list(binding["mentions"])} if binding.get("mentions") else {}),
         **({"private": True} if recipient else {}),
         **({"question": _question(interaction)} if interaction else {}),
     }

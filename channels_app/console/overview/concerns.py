@@ -49,7 +49,7 @@ def _connections() -> Iterator[Concern]:
 
 def _deliveries() -> Iterator[Concern]:
     for state, (tone, title, detail) in _DELIVERIES.items():
-        if count := _count(Delivery.objects.filter(delivered_at=None, state=state)):
+        if count := _count(Delivery.objects.without_drafts().filter(delivered_at=None, state=state)):
             url = f"{reverse('admin:channels_app_delivery_changelist')}?state__exact={state}"
             yield Concern(tone, count, title, detail, url)
 

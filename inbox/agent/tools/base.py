@@ -53,11 +53,11 @@ class Builtin(BaseModel):
 
 
 class InChatOnly(Builtin):
-    """A tool that Assignments do not get."""
+    """A tool that neither Assignments nor Turns under review get, as it may lead to a post in the chat."""
 
     @classmethod
     def offered(cls, scope: Scope) -> bool:
-        return not scope.turn.session.is_assignment
+        return not (scope.turn.session.is_assignment or scope.turn.terms.reviewed)
 
 
 def _spec_of(tool: type[Builtin]) -> ToolSpec:

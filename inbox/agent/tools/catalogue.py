@@ -8,7 +8,7 @@ from astrabox import plugins
 from astrabox.seams.tool import Tool
 from astrabox.work import aio
 from deployments.models import McpServer
-from inbox.agent.tools import background, chat, knowledge, mcp, reading, remind
+from inbox.agent.tools import background, chat, handing_over, knowledge, mcp, reading, remind
 from inbox.agent.tools.base import Builtin, Scope
 
 logger = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ AnyTool = Tool | type[Builtin]
 BUILTINS: tuple[type[Builtin], ...] = (
     chat.AskUser,
     knowledge.SearchNotes,
+    handing_over.HandOver,
     reading.ChannelRead,
     reading.InboxIgnore,
     background.AssignmentStart,

@@ -9,10 +9,10 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Question
 from inbox.turns import questions
 from judges.decision.case import Decided, Deliberation
-from judges.decision.steps import accounts
+from judges.decision.steps import accounts, handing_over
 
 _HANDLE = re.compile(r"\s*(?:@\S+|\S+:)\s+")
-_COMMAND = re.compile(r"/(new|stop|help|why)(@\S+)?", re.IGNORECASE)
+_COMMAND = re.compile(r"/(new|stop|help|why|human|resume)(@\S+)?(?:\s+(.+))?", re.IGNORECASE | re.DOTALL)
 _STEP = "question"
 _WHICH_QUESTION = (
     "More than one question is waiting here, so I did not take that as an answer. "
@@ -25,7 +25,7 @@ def answer_to_question(d: Deliberation) -> None:
     if facts.action:
         question, number = questions.pressed(d.case.deployment, facts.action)
         raise _answer(d, question if question and question.is_open else None, number)
-    if facts.from_bot or d.case.findings.operator or _command_in(d):
+    if facts.from_bot or d.case.findings.operator or command_in(d):
         return
     text = _without_handle(d)
     quoted = Question.objects.filter(pk=facts.question_id).first() if facts.question_id else None
@@ -38,12 +38,17 @@ def answer_to_question(d: Deliberation) -> None:
 
 
 def chat_command(d: Deliberation) -> None:
-    command = None if d.case.facts.from_bot else _command_in(d)
-    if command is None:
+    found = None if d.case.facts.from_bot else command_in(d)
+    if found is None:
         return
+    command, words = found
     d.decision.exposure = Exposure.NONE
     if command in ("new", "stop"):
         accounts.execution_account(d)
+    elif command == "human":
+        handing_over.human(d, words)
+    elif command == "resume":
+        handing_over.resume(d)
     d.decision.command, d.decision.scope = command, d.decision.rule.agent
     raise d.conclude("command", Outcome.ANSWERED, Reason.COMMAND, f"It is /{command}.")
 
@@ -54,16 +59,20 @@ def _without_handle(d: Deliberation) -> str:
     return d.case.text[handle.end() if handle else 0 :].strip()
 
 
-def _command_in(d: Deliberation) -> str | None:
+def command_in(d: Deliberation) -> tuple[str, str] | None:
+    """Return the message's command and the words after it, which only `/human` may have."""
     match = _COMMAND.fullmatch(_without_handle(d))
-    for_another_bot = match and match[2] and not d.case.facts.addressed
-    return match[1].lower() if match and not for_another_bot else None
+    if match is None or (match[2] and not d.case.facts.addressed):  # That one names another bot.
+        return None
+    command, words = match[1].lower(), match[3] or ""
+    return (command, words) if command == "human" or not words else None
 
 
 def _answer_or_move_on(d: Deliberation, waiting: Sequence[Question], text: str) -> None:
     """Take a message that quotes no question as the answer to one, if it can be meant for no other."""
     fitting = [each for each in waiting if _answers_unquoted(d, each, text) and _may_answer(d, each)]
     own = [each for each in waiting if each.asker == d.case.participant]
+    fitting = [each for each in fitting if each in own] or fitting  # An owner's answer is to their own first.
     if not (fitting or own) or _is_number_for_another(d):
         return
     others = _asked_by_others(d, since=min(d.case.sent_at, *(each.created_at for each in waiting)))

@@ -59,7 +59,11 @@ def start_turn(d: Deliberation) -> None:
         volunteered=d.decision.reason == Reason.JUDGE_ACCEPTED or (people_first and not digest),
         people_first=people_first,
         needs_source=bool(rule.require_sources),
+        reviewed=people_first and bool(rule.review_unprompted),
+        helpers=tuple(rule.helpers or ()),
     )
+    if d.decision.terms.reviewed:
+        d.note("review", "Nobody asked the Agent, so its reply is a draft until a person approves it.")
 
 
 def _by_rule(d: Deliberation) -> None:

@@ -8,6 +8,7 @@ from deployments.models import Policy
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure
 from judges.decision.case import Decided, Deliberation, Need
+from judges.decision.steps import conversing, handing_over
 
 _TIER_PHRASES = {"owner": "an owner", "member": "a member"}
 
@@ -58,6 +59,8 @@ def sender_tier(d: Deliberation) -> None:
         tier = case.findings.tier or tier
     if tier == "blocked":
         raise _refuse(d, "sender", Reason.SENDER_BLOCKED)
+    if tier == "stranger" and handing_over.is_helper(d) and conversing.command_in(d) == ("resume", ""):
+        tier = "member"  # A helper can end a handover without being a member of the chat.
     decision.tier = "member" if tier == "stranger" and case.facts.on_behalf == "owner" else tier
     unread = decision.rule.engage == Policy.SILENT.value and not case.facts.addressed
     decision.exposure = Exposure.ON_REQUEST if unread else Exposure.CONTEXT

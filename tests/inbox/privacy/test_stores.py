@@ -17,7 +17,7 @@ TEXT_TYPES = ("BinaryField", "CharField", "FileField", "JSONField", "SlugField",
 
 NO_CHAT_TEXT = {
     # IDs, routes, counts and our own codes. An erasure keeps the sender's ID.
-    "channels_app.Delivery": "reply_context receipts",
+    "channels_app.Delivery": "mentions reply_context receipts",
     "channels_app.SourceConnection": "cursor error",
     "channels_app.Subscription": "reply_context",
     "inbox.Alias": "key same_as",

@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from django.db import connection
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from inbox.models import Question
+from astrabox.work.leases import after
+from inbox.models import Question, Turn
 from tests.factories import UserFactory
 from tests.fakes.model import Say, call
 from tests.inbox.support import REFUSED, Refund, last_result, output, press, session_of, states
@@ -287,13 +288,54 @@ def test_another_message_from_the_asker_means_they_moved_on(asking, refund):
     assert (press(bot, 1, room="ops").reason_code, refund.calls) == ("question_closed", [])
 
 
-def test_others_queue_until_the_question_is_answered(asking):
+def test_others_are_answered_while_a_question_waits(asking, refund):
     bot = asking()
 
-    assert bot.send("me too", message_id="bobs", room="ops", sender="bob", mention=True).outcome == "pending"
-    press(bot, 1, room="ops")
+    assert bot.send("me too", room="ops", sender="bob", mention=True).outcome == "answered"
+    assert Question.objects.get().state == "open"
+    bot.send("1", room="ops")
 
-    assert bot.message("bobs").outcome == "answered"
+    assert (len(refund.calls), Turn.objects.filter(state="settled").count()) == (1, 2)
+
+
+def test_each_of_two_askers_answers_their_own_question(asking, refund, model):
+    bot = asking(question_answerers="members")
+    model.script.append(call("refund", order=8))
+    bot.send("mine too", room="ops", sender="bob", mention=True)
+
+    assert bot.send("1", room="ops", sender="cy").reason_code == "answer_unclear"
+    bot.send("1", room="ops")
+
+    assert [arguments["order"] for arguments, _ in refund.calls] == [7]
+
+
+def test_an_answered_turn_waits_for_the_one_that_is_at_work(asking, refund, worker):
+    bot = asking()
+    other = bot.send("me too", room="ops", sender="bob", mention=True).turn
+    other.write(state="running", leased=True, due_at=after(20))
+    bot.send("1", room="ops")
+    assert refund.calls == []
+
+    other.release(state="settled")
+    worker.later(2)
+
+    assert len(refund.calls) == 1
+
+
+def test_the_database_refuses_a_second_running_turn(asking):
+    asking().send("me too", room="ops", sender="bob", mention=True)
+
+    with pytest.raises(IntegrityError), transaction.atomic():
+        Turn.objects.update(state="running")
+
+
+def test_stop_ends_every_waiting_turn(asking, model):
+    bot = asking()
+    model.script.append(call("refund", order=8))
+    bot.send("mine too", room="ops", sender="bob", mention=True)
+    bot.send("/stop", room="ops")
+
+    assert list(Turn.objects.values_list("state", flat=True)) == ["stopped", "stopped"]
 
 
 def test_a_question_expires_with_no_inbound_and_records_no_answer(asking, refund, worker, api):

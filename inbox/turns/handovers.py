@@ -1,0 +1,89 @@
+"""Handing a Conversation over to the helpers, and taking it back. It needs the Team's lock."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.timesince import timeuntil
+
+from astrabox.work.leases import after
+from deployments.models import Deployment
+from inbox.locks import assert_team_locked
+from inbox.messages.reasons import Outcome, Reason
+from inbox.models import Admission, Conversation, Exposure, Handover, Message, Turn
+from inbox.turns import finish, output, queue
+
+NEED_CHARS = 300
+
+_LINES_SEARCHED = 50
+
+
+def begin(
+    deployment: Deployment, message: Message, helpers: Sequence[str], need: str, *, by: Turn | None = None
+) -> bool:
+    """Notify the helpers, and pause the Agent in the message's Conversation. The Turn `by` may still finish.
+
+    Returns False, and notifies nobody, if the Conversation is already handed over.
+    """
+    assert_team_locked(deployment.agent)
+    assert message.conversation_id is not None
+    ends_at = after(settings.HANDOVER_SECONDS)
+    conversation = Conversation.objects.filter(pk=message.conversation_id)
+    if not conversation.exclude(handed_over_until__gt=timezone.now()).update(handed_over_until=ends_at):
+        return False
+    question = message if by else _asked_before(message) or (message if need else None)
+    handover = Handover.objects.create(
+        conversation_id=message.conversation_id,
+        message=message,
+        question=question,
+        need=_one_line(need or (question.text if question else "")),
+        ends_at=ends_at,
+    )
+    _stop_work(deployment, message.conversation_id, sparing=by)
+    output.post_notice(deployment, message, _notice(handover.need), kind="handover", mentions=helpers)
+    return True
+
+
+def end(conversation_id: int) -> None:
+    """Let the Agent answer again. What was said meanwhile stays context."""
+    assert_team_locked()
+    Handover.objects.open().filter(conversation=conversation_id).update(ends_at=timezone.now())
+    Conversation.objects.filter(pk=conversation_id).update(handed_over_until=None)
+
+
+def _asked_before(command: Message) -> Message | None:
+    """Find what the sender of `/human` last said in that Conversation, if it is recent."""
+    earlier = Message.objects.filter(conversation=command.conversation_id, pk__lt=command.pk).order_by("-id")
+    own = Message.objects.filter(
+        pk__in=earlier.values("pk")[:_LINES_SEARCHED],
+        participant=command.participant,
+        received_at__gt=after(-settings.MESSAGE_STALE_SECONDS),
+        event__wiped_at=None,
+    )
+    return own.exclude(exposure=Exposure.NONE).select_related("event").order_by("-id").first()
+
+
+def _stop_work(deployment: Deployment, conversation_id: int, *, sparing: Turn | None) -> None:
+    """Stop the Turns that answer the Conversation's messages, and turn the queued ones into context."""
+    queued = Admission.objects.filter(session__isnull=False, message__conversation=conversation_id)
+    Message.objects.filter(admission__in=queued).update(**Message.ending(Outcome.CONTEXT, Reason.HANDED_OVER))
+    queue.dequeue(queued)
+    unfinished = Turn.objects.filter(agent=deployment.agent, due_at__isnull=False)
+    for turn in unfinished.filter(conversation=conversation_id, message__isnull=False):
+        if turn != sparing:
+            finish.stop_turn(deployment, turn, Reason.HANDED_OVER)
+
+
+def _one_line(text: str) -> str:
+    return Truncator(" ".join(text.split())).chars(NEED_CHARS)
+
+
+def _notice(need: str) -> str:
+    """Write the call for help. The need is set as code, so that nothing in it becomes a link or markup."""
+    shown = need.replace("`", "'")
+    now = timezone.now()
+    pause = timeuntil(now + timedelta(seconds=max(settings.HANDOVER_SECONDS, 60)), now).replace("\xa0", " ")
+    call = f"A person is needed here: `{shown}`" if shown else "A person is needed here."
+    return f"{call}\n\nI will keep out of this conversation for {pause}, or until a helper sends `/resume`."
