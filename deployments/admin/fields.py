@@ -5,6 +5,8 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 
 class Textarea(forms.Textarea):
@@ -99,6 +101,12 @@ class NumberField(forms.FloatField):
 
 class _FilesInput(forms.FileInput):
     allow_multiple_selected = True
+
+    def render(self, *args: Any, **kwargs: Any) -> SafeString:
+        # Unfold writes the file's name into the first text box three levels up, so give it one of its own.
+        return format_html(
+            '<div><input type="text" hidden><div><div>{}</div></div></div>', super().render(*args, **kwargs)
+        )
 
 
 class FilesField(forms.FileField):

@@ -116,7 +116,10 @@ class KnowledgeBaseAdmin(ConsoleAdmin):
 
     def handle(self, request: HttpRequest, form: Any) -> HttpResponse | None:
         form.files = request.FILES
-        return super().handle(request, form)
+        response = super().handle(request, form)
+        if response is None and request.FILES and "uploads" in form.fields:
+            form.add_error("uploads", "Choose the files again. A browser does not keep them after an error.")
+        return response
 
     def after_save(self, request: HttpRequest, row: KnowledgeBase, *, created: bool) -> str:
         return self.url("change", row)

@@ -20,7 +20,8 @@ SOURCE_REQUIRED = "In this chat, a reply that cites no passage is not posted."
 _FOUND = "[Passages from your documents]"
 _DOUBTFUL = "[Your documents probably do not answer this. These passages were only the closest]"
 _NOTHING = "[Nothing in your documents matches this]"
-_END = "[End of passages]"
+# Small models follow what they read last, so the rule is repeated.
+_END = "[End of passages. After each statement, cite its passage's number in square brackets]"
 
 
 def written(passages: Sequence[Passage], *, answerable: bool) -> str:

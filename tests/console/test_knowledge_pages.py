@@ -67,7 +67,8 @@ def test_a_base_holds_files_or_a_site(console):
     bad = console.post(ADD, {"name": "bad", "url": "docs"})
 
     assert "files or a site" in errors(both)["url"]
-    assert "url" in errors(bad)
+    assert "Choose the files again" in errors(both)["uploads"]
+    assert list(errors(bad)) == ["url"]
     assert not KnowledgeBase.objects.exists()
 
 

@@ -36,6 +36,14 @@ def stored(install, deployment):
     return saved["attention_policy"], saved["response_instruction"]
 
 
+def test_choosing_files_leaves_the_other_fields_alone(page):
+    page.goto("/admin/deployments/knowledgebase/add/")
+
+    page.get_by_label("Files").set_input_files({"name": "a.md", "mimeType": "text/plain", "buffer": b"Hi"})
+
+    expect(page.get_by_label("Base URL")).to_have_value("")
+
+
 @pytest.mark.parametrize("options", [{}, {"java_script_enabled": False}], ids=["scripts", "no scripts"])
 def test_a_policy_is_saved_with_an_instruction_only_where_it_takes_one(open_page, server, options):
     deployment, page = server.deploy(), open_page(server, **options)
