@@ -46,8 +46,7 @@ def test_a_streaming_reply_has_its_links(bot, api, mid_turn):
     bot.send(QUESTION)
 
     assert during[-1]["type"] == "progress"
-    assert during[-1]["text"].startswith("Soon")
-    assert "Soon [1]" not in during[-1]["text"]
+    assert during[-1]["text"].startswith(f"Soon [[1]]({WIKI}/refunds.md). And so on.")
 
 
 def test_numbers_go_on_through_a_search_and_outlast_a_question(bot, model):
@@ -95,7 +94,7 @@ def test_later_prompts_begin_alike_and_hold_no_old_passages_or_numbers(bot, mode
 
     _, second, third = (request["messages"] for request in model.requests)
     assert third[: len(second) - 1] == second[:-1]
-    assert [each["content"] for each in second[1:3]] == [QUESTION, "A week."]
+    assert [each["content"].splitlines()[-1] for each in second[1:3]] == [QUESTION, "A week."]
 
 
 def test_a_passage_that_did_not_fit_the_window_cannot_be_cited(make_bot, model, api):
