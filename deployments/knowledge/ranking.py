@@ -77,7 +77,7 @@ def rank(
     collection = _Collection(indexes)
     asked = words.asked(question) or list(filter(collection.has, words.common_phrases(question)))
     own = collection.match(asked)
-    # A denial tells "does not reply" from "replies too much". Few documents repeat one, so it only ranks.
+    # A denial tells "does not reply" from "replies too much". Few documents repeat one, so none need to.
     denied = collection.match(words.denials(question)[:_MOST_DENIALS])
     before = collection.match([word for word in words.asked(earlier) if word not in asked])
     # However long the earlier question was, it must not outvote this one, which may change the subject.
@@ -94,7 +94,7 @@ def rank(
     matches = [Match(*collection.identify(passage), score) for passage, score in varied]
     if not (asked and matches):
         return Ranking(matches, 0)
-    return Ranking(matches, _confidence(collection, own, meaning, best[:_JUDGED_PASSAGES]))
+    return Ranking(matches, _confidence(collection, own, denied, meaning, best[:_JUDGED_PASSAGES]))
 
 
 @dataclass(frozen=True)
@@ -186,10 +186,12 @@ class _Collection:
         return np.concatenate(passages), np.concatenate([counts for _, counts in found], dtype=float)
 
 
-def _confidence(collection: _Collection, own: _WordMatch, meaning: Meaning | None, best: list[int]) -> float:
+def _confidence(
+    collection: _Collection, own: _WordMatch, denied: _WordMatch, meaning: Meaning | None, best: list[int]
+) -> float:
     """Only the question itself counts, or any remark after a good question would seem to be answered."""
     covered, score, possible = max(map(own.covered, best)), own.passages[best].max(), own.possible
-    in_passing = score < _IN_PASSING * covered
+    in_passing = score < _IN_PASSING * covered and not denied.passages[best].any()
     if in_passing:
         # Words that are only mentioned in passing count in full if, together, they are rare.
         possible = max(possible, _rarity(2, collection.size + _UNRELATED_PASSAGES))
