@@ -1,5 +1,6 @@
 """Questions and approvals."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -136,7 +137,7 @@ def test_the_question_and_its_answer_are_in_later_history(bot, model, ask):
 
     bot.send("thanks")
 
-    said = [message["content"] for message in model.requests[-1]["messages"][1:]]
+    said = [re.sub(r"\[Time: .*\n", "", message["content"]) for message in model.requests[-1]["messages"][1:]]
     assert [text[:11] for text in said] == ["paint it", "Let me ask.", "Blue", "Painted.", "thanks"]
 
 

@@ -55,7 +55,8 @@ async def test_saving_learns_the_account_and_refuses_a_wrong_token_or_address(sy
 async def test_a_file_is_fetched_within_the_limit(synapse, alice, bot):
     file, binding = ChannelAttachment(alice.upload(b"minutes"), title="a.txt"), binding_of(synapse, bot)
     fetched = await provider.fetch_attachment(binding=binding, attachment=file, max_bytes=7)
-    assert (fetched.data, fetched.name, fetched.media_type) == (b"minutes", "a.txt", "text/plain")
+    assert (fetched.data, fetched.name) == (b"minutes", "a.txt")
+    assert fetched.media_type.startswith("text/plain")
     with pytest.raises(AttachmentRefusedError, match="larger"):
         await provider.fetch_attachment(binding=binding, attachment=file, max_bytes=6)
 
