@@ -179,6 +179,7 @@ def test_deleting_a_base_takes_it_from_agents_and_roles(library, api):
         ({"folder": "/etc"}, "folder"),
         ({"base_url": "javascript:alert(1)"}, "base_url"),
         ({"refresh_hours": -1}, "refresh_hours"),
+        ({"refresh_hours": "NaN"}, "refresh_hours"),
     ],
 )
 def test_a_bad_base_is_refused(api, fields, blamed):
