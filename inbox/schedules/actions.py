@@ -81,7 +81,6 @@ def run_now(schedule: Schedule, *, actor: User | None) -> Run:
         raise APIError("DEPLOYMENT_DISABLED", "The Deployment is disabled, so it posts nothing.", 409)
     run = Run(
         schedule=schedule,
-        conversation=schedule.conversation,
         cause=f"{actor.get_username() if actor else 'An operator'} chose Run now.",
         useful_until=timezone.now() + firing.patience_of(schedule),
     )

@@ -67,7 +67,6 @@ def _timed_run(schedule: Schedule, now: datetime) -> Run:
         cause += f" It stands for every time missed since {times.in_words(first, schedule.zone)}."
     return Run(
         schedule=schedule,
-        conversation=schedule.conversation,
         key=due.isoformat(),
         cause=cause,
         useful_until=due + patience,
@@ -85,6 +84,9 @@ def carry_out(deployment: Deployment, run: Run) -> None:
     assert_team_locked(deployment.agent)
     schedule = run.schedule
     assert schedule is not None
+    if schedule.message is None:
+        runs.follow_room(schedule)
+    run.conversation = schedule.conversation
     verdict = runs.may_post(deployment, run.conversation, schedule.message)
     if obstacle := unasked.refusal(verdict) or unasked.lateness(run):
         unasked.skip(run, obstacle)

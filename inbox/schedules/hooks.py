@@ -49,6 +49,7 @@ def receive(deployment: Deployment, hook: EventHook, event: Event) -> tuple[Run,
             raise not_found()
         if earlier := _earlier(current, key, has_id=bool(event.sender_id)):
             return earlier, False
+        runs.follow_room(current)
         run = Run(
             hook=current,
             conversation=current.conversation,

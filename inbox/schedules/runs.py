@@ -11,6 +11,23 @@ from inbox.signals import route_chosen
 from inbox.turns import guard, queue
 
 
+def follow_room(poster: Poster) -> None:
+    """Point the poster at the Conversation in which its room is heard now.
+
+    That is a new one after its Agent has joined another Team, for example.
+    """
+    same_room = Conversation.objects.filter(
+        deployment=poster.deployment_id,
+        key=poster.room,
+        channel__key=poster.room,
+        pk__gt=poster.conversation_id,
+    )
+    newer = [each for each in same_room.select_related("channel").order_by("id") if not each.channel.roomless]
+    if newer:
+        poster.conversation = newer[-1]
+        poster.save(update_fields=["conversation"])
+
+
 def session_of(deployment: Deployment, poster: Poster) -> Session:
     """Return the poster's Session, which is unsaved until its first Turn is queued.
 
