@@ -10,7 +10,7 @@ from astrabox.seams.channel import Binding, ChannelInteraction
 from astrabox.work.leases import Leased
 from deployments.bindings import trusted_binding
 from deployments.models import Agent, Deployment
-from inbox.models import Conversation, Message, Question, Session, Turn
+from inbox.models import Conversation, Message, Question, ReplyFile, Session, Turn
 from inbox.models.indexes import where_set
 
 
@@ -81,6 +81,8 @@ class Delivery(Leased):
     stream = models.CharField(max_length=10, choices=Stream, blank=True)
     part = models.PositiveIntegerField(default=0)
     text = models.TextField()
+    file = models.ForeignKey(ReplyFile, models.SET_NULL, null=True, related_name="+", db_index=False)
+    """The file that it uploads. `text` is then only a label, and is not sent."""
     interaction = models.JSONField(null=True)
     mentions = models.JSONField(null=True)
     """The sender IDs of the people whom it is to notify."""
@@ -108,6 +110,7 @@ class Delivery(Leased):
         indexes = [
             where_set("deployment", "conversation", "id", on="due_at", name="delivery_unfinished"),
             where_set("message", name="delivery_by_message"),
+            where_set("file", name="delivery_by_file"),
             where_set("question", name="delivery_by_question"),
             where_set("stale_at", name="delivery_draft"),
             models.Index(

@@ -1,11 +1,12 @@
-"""The outbox's table that holds people's text, and what a recall, `erase` and `prune` do to it."""
+"""The outbox's tables that hold people's text, and what a recall, `erase` and `prune` do to each."""
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from channels_app.models import Delivery
 from channels_app.outbox import drafts
 from inbox.messages.reasons import Reason
-from inbox.models import Handover, Message
+from inbox.models import Handover, Message, ReplyFile
+from inbox.privacy import age
 from inbox.privacy.person import Person
 from inbox.privacy.stores import EventIds, Rows, Store, register
 
@@ -50,6 +51,37 @@ def _withdraw(rows: Rows, _: EventIds) -> None:
     waiting.update(due_at=None, state=Delivery.State.FAILED, error="Its message was recalled.")
 
 
+def _in_drafts_for(event_ids: EventIds) -> Q:
+    turns = Message.objects.filter(event__in=event_ids).values("turn")
+    return Q(turn__in=Delivery.objects.drafts().filter(turn__in=turns).values("turn"))
+
+
+def _has_delivery(which: Q) -> Q:
+    """Choose the files whose Turn has such a Delivery. A draft has none yet for each of its files."""
+    return Q(Exists(Delivery.objects.filter(which, turn=OuterRef("turn"))))
+
+
+def _clear_files(rows: Rows) -> None:
+    for file in rows:
+        file.delete_content()
+    rows.update(name="", file="", digest="")
+
+
+# Before the Deliveries, as a recall finds a draft's files through the draft that it then closes.
+register(
+    Store(
+        name="reply_files",
+        model=ReplyFile,
+        columns=("name", "file", "digest"),
+        agents=("turn__agent",),
+        recall=_in_drafts_for,
+        erase=lambda person: Q(turn__in=person.ended_turns) & ~_has_delivery(Q(due_at__isnull=False)),
+        prune=lambda cutoff: (
+            age.of_old_turns(cutoff) & ~_has_delivery(Q(delivered_at=None) & ~Q(state__in=_NEVER_SENT))
+        ),
+        clear=_clear_files,
+    )
+)
 register(
     Store(
         name="deliveries",

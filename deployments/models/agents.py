@@ -117,6 +117,8 @@ class Agent(Configured):
     runtime_config = models.JSONField(default=dict, blank=True)
     secret: Any = EncryptedJSONField(default=new_secret)
     """Signs the requests of the `http` runtime."""
+    headers: Any = EncryptedJSONField(null=True)
+    """Sent with each request of the `http` and `a2a` runtimes. Null when there are none."""
     model = models.ForeignKey(
         ModelEndpoint, models.PROTECT, null=True, blank=True, help_text="Empty for the default model."
     )

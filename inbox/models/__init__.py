@@ -3,6 +3,7 @@ from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, R
 from inbox.models.handovers import Handover
 from inbox.models.messages import Attachment, Exposure, Message, Stage
 from inbox.models.quotes import Quote
+from inbox.models.reply_files import ReplyFile
 from inbox.models.schedules import EventHook, Run, Schedule, Wake
 from inbox.models.sessions import (
     Assignment,
@@ -32,6 +33,7 @@ __all__ = [
     "OutputEvent",
     "Question",
     "Quote",
+    "ReplyFile",
     "ReportState",
     "Run",
     "Schedule",

@@ -98,6 +98,8 @@ class Turn(Leased):
     """Each search of the Agent's knowledge, with the passages found. Null when there was none."""
     citations = models.JSONField(null=True)
     """The `document`, `title` and `url` of each source of the reply. Null when it names none."""
+    file_ids = models.JSONField(null=True)
+    """The ReplyFiles that go with its reply. Null when there are none."""
     no_answer = models.BooleanField(default=False)
     """The runtime said that it has no answer."""
     input_tokens = models.PositiveBigIntegerField(default=0)

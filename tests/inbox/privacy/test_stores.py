@@ -27,17 +27,18 @@ NO_CHAT_TEXT = {
     "inbox.Message": "dedup_key participant reply_context private_reply_context frame tier",
     "inbox.Question": "key asker",
     "inbox.Quote": "key tier",
+    "inbox.ReplyFile": "media_type problem",
     "inbox.Run": "key cause skip_code skip_reason",
     "inbox.Session": "key",
     "inbox.SourceEvent": "participant",
     "inbox.ToolCall": "call_id name",
-    "inbox.Turn": "inputs",
+    "inbox.Turn": "file_ids inputs",
     "inbox.Wake": "key",
     "judges.Allowance": "key",
     # What administrators write, and the record of what they did.
     "channels_app.Room": "title",
     "deployments.AccountLink": "participant",
-    "deployments.Agent": "name instructions notes runtime runtime_config tools knowledge secret",
+    "deployments.Agent": "name instructions notes runtime runtime_config tools knowledge secret headers",
     "deployments.AuditEntry": "actor_name action target_type target_id target_name detail",
     "deployments.Deployment": (
         "name scene channel_config response_instruction allowed_participants access chat_policy "
