@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("channels_app", "0004_drafts_and_mentions"),
-        ("deployments", "0008_files_and_headers"),
+        ("deployments", "0008_agent_headers"),
         ("inbox", "0011_reply_files"),
     ]
 

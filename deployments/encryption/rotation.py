@@ -24,7 +24,8 @@ class Rotation:
 
 def read_secrets() -> int:
     """Decrypt every stored secret, and count them. Raises an `EncryptionKeyError` for a missing key."""
-    return sum(len(list(model._base_manager.values_list(name))) for model, name in _secret_columns())
+    columns = (model._base_manager.values_list(name, flat=True) for model, name in _secret_columns())
+    return sum(value is not None for column in columns for value in column)
 
 
 def rotate(*, drop_old: bool = False, dry_run: bool = False) -> Rotation:
