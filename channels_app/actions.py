@@ -33,7 +33,7 @@ def why_not_resendable(delivery: Delivery, *, force: bool = False) -> str | None
 
 
 def resend_delivery(delivery: Delivery, *, actor: User | None, force: bool = False) -> None:
-    """Send a Delivery again now.
+    """Send a Delivery again now, after any earlier parts of its reply that failed.
 
     It keeps its idempotency key, unless it was delivered and `force` repeats it.
     """
@@ -41,18 +41,32 @@ def resend_delivery(delivery: Delivery, *, actor: User | None, force: bool = Fal
         delivery.refresh_from_db()
         if problem := why_not_resendable(delivery, force=force):
             raise APIError("NOT_RESENDABLE", f"This Delivery cannot be resent. {problem}", 409)
-        audit(actor, "resent", delivery, was=delivery.state)
-        changes: dict[str, Any] = {
-            "state": Delivery.State.PENDING,
-            "trying_since": None,
-            "pauses_chat": False,
-        }
-        if delivery.state == Delivery.State.DELIVERED:
-            changes |= {"key": uuid.uuid4(), "receipts": [], "delivered_at": None}
-        elif delivery.state == Delivery.State.HELD:
-            changes["possible_duplicate"] = True
-        delivery.release(timezone.now(), **changes)
-        deliveries.nudge(delivery.pk)
+        for part in [*_failed_parts_before(delivery), delivery]:
+            _resend(part, actor)
+
+
+def _failed_parts_before(delivery: Delivery) -> list[Delivery]:
+    """A held part is left out, because it may have arrived."""
+    if not (delivery.part and delivery.response_id):
+        return []
+    failed = Delivery.objects.filter(state=Delivery.State.FAILED, delivered_at=None).exclude(text="")
+    same_reply = failed.filter(conversation=delivery.conversation_id, response_id=delivery.response_id)
+    return list(same_reply.filter(pk__lt=delivery.pk).order_by("pk"))
+
+
+def _resend(delivery: Delivery, actor: User | None) -> None:
+    audit(actor, "resent", delivery, was=delivery.state)
+    changes: dict[str, Any] = {
+        "state": Delivery.State.PENDING,
+        "trying_since": None,
+        "pauses_chat": False,
+    }
+    if delivery.state == Delivery.State.DELIVERED:
+        changes |= {"key": uuid.uuid4(), "receipts": [], "delivered_at": None}
+    elif delivery.state == Delivery.State.HELD:
+        changes["possible_duplicate"] = True
+    delivery.release(timezone.now(), **changes)
+    deliveries.nudge(delivery.pk)
 
 
 def is_dismissible(delivery: Delivery) -> bool:

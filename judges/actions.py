@@ -9,9 +9,10 @@ from astrabox.common.utils.errors import APIError
 from deployments.actions import audit
 from inbox.locks import team_lock
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Exposure, Message, Stage
+from inbox.models import Exposure, Message, Session, Stage
+from inbox.turns import guard
 from judges.decision.apply import apply
-from judges.decision.case import Findings, Need
+from judges.decision.case import Findings, Need, Overruled
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 
@@ -40,15 +41,35 @@ def why_not_runnable(message: Message, *, force: bool = False) -> str | None:
     return None
 
 
-def answer_now(message: Message, *, actor: User | None, force: bool = False) -> None:
-    """Have the Agent answer, whatever its policy, its judge or an hourly limit said."""
+def answer_now(message: Message, *, actor: User | None, force: bool = False) -> str | None:
+    """Have the Agent answer, whatever its policy, its judge or an hourly limit said.
+
+    Returns why no Turn will run even so, such as a spent budget, or None if one will.
+    """
     deployment = message.deployment
     with team_lock(deployment.agent):
         message.refresh_from_db()
         if problem := why_not_runnable(message, force=force):
             raise APIError("NOT_RUNNABLE", f"This message cannot be answered. {problem}", 409)
-        known = values.load(Findings, message.findings or {})
-        asked = tuple(need for need in known.asked if need != Need.ACCOUNT)
-        message.write(turn=None, findings=values.dump(dataclasses.replace(known, operator=True, asked=asked)))
-        apply(deployment, message, decide(case_of(deployment, message)))
+        message.write(turn=None, findings=values.dump(_overruling(message)))
         audit(actor, "answered", message, forced=force)
+        apply(deployment, message, decide(case_of(deployment, message)))
+        return _obstacle(message)
+
+
+def _obstacle(message: Message) -> str | None:
+    if message.outcome != Outcome.PENDING:
+        return message.reason
+    session = Session.objects.filter(queue__message=message).first()
+    return (guard.may_run(message.deployment, session, [message]).sentence or None) if session else None
+
+
+def _overruling(message: Message) -> Findings:
+    """The message's findings, with an operator's request and the decision that it replaces."""
+    known = values.load(Findings, message.findings or {})
+    at = message.decided_at or message.stage_since or message.received_at
+    replaced = Overruled(
+        at.isoformat(), message.reason, [(step, sentence) for step, sentence in message.steps]
+    )
+    asked = tuple(need for need in known.asked if need != Need.ACCOUNT)
+    return dataclasses.replace(known, operator=True, asked=asked, overruled=(*known.overruled, replaced))

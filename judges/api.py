@@ -62,6 +62,7 @@ class Explain(APIView):
 
 
 class BacktestSerializer(StrictSerializer):
+    rule = serializers.CharField(required=False, allow_blank=True)
     policy = serializers.ChoiceField([*Policy.values, *POLICY_ALIASES], required=False)
     instruction = serializers.CharField(max_length=limits.INSTRUCTION_CHARS, required=False, allow_blank=True)
     screen = serializers.BooleanField(required=False)

@@ -113,9 +113,8 @@ def _run(row: Any, force: bool, actor: User | None, retried_turns: set[int | Non
         resend_delivery(row, actor=actor, force=force)
     elif (broken := _needing_repair(row)) is None:
         message = row if isinstance(row, Message) else row.message
-        answer_now(message, actor=actor, force=force)
-        if message.outcome != Outcome.PENDING:  # An operator overrules no token budget or missing account.
-            raise APIError("NOT_RUNNABLE", message.reason, 409)
+        if obstacle := answer_now(message, actor=actor, force=force):
+            raise APIError("NOT_RUNNABLE", obstacle, 409)
     elif (turn_id := broken.turn_id) not in retried_turns:
         # A retry takes along everything else that the failed Turn had.
         retry_admission(broken, actor=actor)

@@ -161,6 +161,17 @@ def drop_recalled(deployment: Deployment, turn: Turn) -> None:
     settle(deployment, turn, Reply())
 
 
+def drop_stale(deployment: Deployment, turn: Turn) -> None:
+    """End in silence a Turn that failed until its messages were too old. They become context."""
+    _finish(deployment, turn, Turn.State.STOPPED)
+    turn.admissions.filter(message__isnull=False, ignored_at=None).update(**queue.UNSEEN)
+    queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
+    ending = Message.ending(Outcome.CONTEXT, Reason.STALE, "Its Turn kept failing until then.")
+    turn.messages.filter(outcome=Outcome.PENDING).update(turn=None, **ending)
+    output.append(deployment, turn, OutputEvent.Type.STOPPED)
+    _nudge_waiting_sessions(deployment.agent, turn)
+
+
 def refuse(deployment: Deployment, turn: Turn, verdict: guard.Verdict, **changes: Any) -> None:
     """End a Turn that the guard has refused. Nothing is posted, unless only its account is missing."""
     if verdict.needs_repair:

@@ -19,7 +19,7 @@ from inbox.agent.request import build_request
 from inbox.locks import team_lock
 from inbox.models import Question, SourceEvent, Turn
 from inbox.turns import finish, guard, output, queries, usage
-from inbox.turns.start import start_turn, unfinished_turns
+from inbox.turns.start import is_stale, start_turn, unfinished_turns
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +76,8 @@ def _claim_or_end(deployment: Deployment, turn: Turn) -> bool:
         finish.fail(deployment, turn, "The worker stopped in the middle of the Turn.")
     elif _nothing_left_to_answer(turn):
         finish.drop_recalled(deployment, turn)
+    elif _too_late_to_retry(turn):
+        finish.drop_stale(deployment, turn)
     elif (
         deployment.enabled
         # Another Turn may have started while this one waited for an answer. The sweep comes back to it.
@@ -95,6 +97,12 @@ def _nothing_left_to_answer(turn: Turn) -> bool:
     """
     kept = SourceEvent.objects.filter(pk__in=turn.inputs["messages"], wiped_at=None)
     return turn.message is not None and not turn.asides and not kept.exists()
+
+
+def _too_late_to_retry(turn: Turn) -> bool:
+    """Whether all the messages of a failing Turn have gone stale. One that asked a question goes on."""
+    failing = bool(turn.error and turn.message and turn.retryable and not turn.asides)
+    return failing and all(map(is_stale, guard.messages_of(turn)))
 
 
 def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:

@@ -150,7 +150,7 @@ def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admiss
     wanted = []
     for admission in waiting:
         if reason := obstacle or (
-            Reason.STALE if admission.message and _is_stale(admission.message) else None
+            Reason.STALE if admission.message and is_stale(admission.message) else None
         ):
             _set_aside(deployment, admission, reason)
         else:
@@ -160,7 +160,7 @@ def _still_wanted(deployment: Deployment, session: Session, waiting: list[Admiss
     return wanted
 
 
-def _is_stale(message: Message) -> bool:
+def is_stale(message: Message) -> bool:
     since = message.decided_at if message.reason_code == Reason.OPERATOR else message.received_at
     return since is not None and since < after(-settings.MESSAGE_STALE_SECONDS)
 

@@ -7,8 +7,12 @@ from datetime import datetime
 
 from deployments.models import Deployment
 from inbox.turns.usage import total_cost
+from judges.backtest.drafts import settings_at
 from judges.backtest.history import Line, Verdict
 from judges.backtest.playing import Played
+
+ENOUGH_MARKS = 10
+"""With fewer, one mark moves a score too far for it to mean anything."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,10 +53,18 @@ class Scores:
     should_answer: int
     draft: Score
     always_speak: Score
+    answered_rightly: int
+    answered_wrongly: int
+
+    @property
+    def should_not_answer(self) -> int:
+        return self.labelled - self.should_answer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    rule: str
+    """The access rule that the draft was written into. Empty for the Deployment's own fields."""
     policy: str
     instruction: str
     screen: bool
@@ -66,6 +78,8 @@ class Report:
     newly_silent: int
     overridden: int
     """Messages whose chat has a rule with a policy of its own, which the draft does not replace."""
+    overriding_rules: dict[str, int]
+    """For each rule that sets something other than the draft does, how many messages it decided."""
     model_calls: int
     input_tokens: int
     output_tokens: int
@@ -81,24 +95,34 @@ class Report:
         return [row for row in self.rows if row.changed]
 
 
-def report_on(results: Sequence[tuple[Line, Played]], draft: Deployment, *, overridden: int) -> Report:
+def report_on(
+    results: Sequence[tuple[Line, Played]],
+    draft: Deployment,
+    *,
+    rule: str,
+    overridden: int,
+    overriding_rules: dict[str, int],
+) -> Report:
     rows = [_row(line, played) for line, played in results]
     decided = [row.new for row in rows if row.new]
     changes = Counter(row.new.engage for row in rows if row.new and row.changed)
     used = [played.used for _, played in results]
     spoken = sum(verdict.engage for verdict in decided)
+    tried = settings_at(draft, rule)
     return Report(
-        policy=draft.attention_policy,
-        instruction=draft.response_instruction,
+        rule=rule,
+        policy=str(tried.engage),
+        instruction=tried.response_instruction or "",
         screen=draft.screen_chatter,
-        wait=draft.wait_for_people_seconds,
-        require_sources=draft.require_sources,
+        wait=tried.wait_for_people_seconds or 0.0,
+        require_sources=bool(tried.require_sources),
         messages=len(rows),
         spoken=spoken,
         speak_rate=_share(spoken, len(decided)),
         newly_answered=changes[True],
         newly_silent=changes[False],
         overridden=overridden,
+        overriding_rules=overriding_rules,
         model_calls=sum(played.judged for _, played in results),
         input_tokens=sum(each.input_tokens for each in used),
         output_tokens=sum(each.output_tokens for each in used),
@@ -133,7 +157,14 @@ def _scores(rows: Sequence[Row]) -> Scores | None:
     if not pairs:
         return None
     always = [(True, should) for _, should in pairs]
-    return Scores(len(pairs), sum(should for _, should in pairs), Score.of(pairs), Score.of(always))
+    return Scores(
+        labelled=len(pairs),
+        should_answer=sum(should for _, should in pairs),
+        draft=Score.of(pairs),
+        always_speak=Score.of(always),
+        answered_rightly=pairs.count((True, True)),
+        answered_wrongly=pairs.count((True, False)),
+    )
 
 
 def _share(part: int, whole: int) -> float:

@@ -9,7 +9,6 @@ from django.db import connection
 
 from astrabox.common.redaction import describe_error
 from deployments import cache
-from deployments.access import canonical_policy
 from deployments.actions.policies import with_draft_policy
 from deployments.cache import Configuration
 from deployments.frame import Frame, frame_for
@@ -17,6 +16,7 @@ from deployments.models import Deployment
 from inbox.messages.reasons import Reason
 from inbox.turns import usage
 from inbox.turns.usage import Usage
+from judges.backtest.drafts import OWN_FIELDS, draft_changes, rules_overriding
 from judges.backtest.history import Line, answered_before, stored_lines
 from judges.backtest.playing import Chats, Played, PlayedLookups
 from judges.backtest.report import Report, report_on
@@ -36,6 +36,7 @@ _Started = tuple[int, Future[Played]]
 def run_backtest(
     deployment: Deployment,
     *,
+    rule: str = "",
     policy: str | None = None,
     instruction: str | None = None,
     screen: bool | None = None,
@@ -47,19 +48,21 @@ def run_backtest(
 ) -> Report:
     """Decide the newest `limit` messages, stored or of `transcript`, as if the draft had been saved.
 
-    What is left as None keeps the Deployment's value. A draft that could not be saved raises the
-    same `APIError`. This blocks, and calls `on_progress(done, total)` in the caller's thread.
+    It goes into the access `rule`, or else the Deployment's own fields. What is left as None keeps its
+    value. A draft that could not be saved raises the same `APIError`. This blocks, and calls
+    `on_progress(done, total)` in the caller's thread.
     """
     current = cache.current()
     deployment = current.deployment(deployment.pk) or deployment
-    draft = _draft(
+    changes = draft_changes(
         deployment,
-        attention_policy=canonical_policy(policy or deployment.attention_policy),
-        response_instruction=instruction,
-        screen_chatter=screen,
-        wait_for_people_seconds=wait,
+        rule=rule,
+        policy=policy,
+        instruction=instruction,
+        wait=wait,
         require_sources=require_sources,
     )
+    draft = with_draft_policy(deployment, changes if screen is None else changes | {"screen_chatter": screen})
     lines = stored_lines(deployment, limit) if transcript is None else transcript[-limit if limit else 0 :]
     played: dict[int, Played] = {}
     progress = on_progress or (lambda done, total: None)
@@ -71,12 +74,10 @@ def run_backtest(
     return report_on(
         [(line, played[index]) for index, line in enumerate(lines)],
         draft,
-        overridden=sum(_frame(draft, line).policy_from != "deployment" for line in lines),
+        rule=rule,
+        overridden=sum(_frame(draft, line).policy_from not in (OWN_FIELDS, rule) for line in lines),
+        overriding_rules=rules_overriding(draft, rule, lines),
     )
-
-
-def _draft(deployment: Deployment, **given: object) -> Deployment:
-    return with_draft_policy(deployment, {name: value for name, value in given.items() if value is not None})
 
 
 def _play(current: Configuration, draft: Deployment, lines: Sequence[Line]) -> Iterator[tuple[int, Played]]:

@@ -42,6 +42,16 @@ _WAITING_FOR = {
 
 
 @dataclass(frozen=True)
+class Overruled:
+    """A decision that an operator replaced by asking for an answer."""
+
+    at: str
+    """In ISO 8601."""
+    reason: str
+    steps: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Findings:
     """The answers to a message's Needs. Each is asked for once, and stored."""
 
@@ -55,6 +65,7 @@ class Findings:
     verdict: ChannelResponseDecision | None = None
     account_id: int | None = None
     operator: bool = False
+    overruled: tuple[Overruled, ...] = ()
     """An operator wants it answered, whatever the policy and the hourly limits say."""
 
     def after_wait(self) -> "Findings":

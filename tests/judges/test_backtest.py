@@ -223,7 +223,7 @@ def test_the_command_tries_the_screen_on_a_whole_transcript(bot, transcript):
 def test_says_when_a_rule_overrides_the_draft(make_bot):
     bot = make_bot(access={"chats": {"ops": {"role": "default", "members": "everyone", "engage": "never"}}})
     bot.send("hello", room="ops")
-    assert "For 1 messages an access rule sets the policy" in run("backtest", bot.id, "--policy", "all")
+    assert "overrides the draft. Try it with --rule" in run("backtest", bot.id, "--policy", "all")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from astrabox.common.utils.errors import APIError
 from channels_app.console.watch.chats import is_anothers_dm
 from channels_app.console.watch.inbox_views import with_sources
 from channels_app.console.watch.pages import (
@@ -70,8 +71,10 @@ def _engaged(message: Message) -> bool | None:
 @require_POST
 def answer(request: Request, message_id: int) -> HttpResponse:
     message = get_object_or_404(Message, pk=message_id)
-    with reporting(request, "The Agent has been asked to answer it."):
-        answer_now(message, actor=request.user, force="force" in request.POST)
+    when = "" if message.deployment.enabled else ", and will once the Deployment is enabled"
+    with reporting(request, f"The Agent has been asked to answer it{when}."):
+        if obstacle := answer_now(message, actor=request.user, force="force" in request.POST):
+            raise APIError("NOT_RUNNABLE", f"It will still not be answered. {obstacle}", 409)
     return back(request, reverse("admin:inbox_message_change", args=[message.pk]))
 
 

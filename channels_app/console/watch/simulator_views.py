@@ -11,12 +11,15 @@ from django.views.decorators.http import require_POST
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
+from channels_app.console.setup.rules import rule_rows
 from channels_app.console.watch.pages import READ, WRITE, Request, cleaned, fragment, needs, page, reporting
 from deployments.access import JUDGED_POLICIES
 from deployments.actions import save_deployment
 from deployments.admin.fields import Textarea, TextField
 from deployments.models import Deployment, Policy
 from inbox.models import Channel
+from judges.backtest.drafts import draft_changes
+from judges.backtest.report import ENOUGH_MARKS, Report
 from judges.rules.explain import explain
 
 VIEW = "deployments.view_deployment"
@@ -49,6 +52,7 @@ class TrialForm(DeploymentForm):
 
 
 class PolicyForm(DeploymentForm):
+    rule = forms.CharField(label="Try it on", required=False)
     policy = forms.ChoiceField(choices=Policy.choices)
     instruction = TextField(
         label="Instruction for the judge",
@@ -108,11 +112,36 @@ def _forms_for(deployment: Deployment) -> dict[str, Any]:
         "wait": f"{deployment.wait_for_people_seconds:g}",
         "require_sources": deployment.require_sources,
     }
+    backtest = BacktestForm(initial={**current, "limit": _RECENT_MESSAGES})
+    rules = _rule_titles(deployment)
+    backtest.fields["rule"].widget = forms.Select(choices={"": "The Deployment's own settings", **rules})
     return {
+        "has_rules": bool(rules),
         "rooms": rooms,
         "judged": " ".join(JUDGED_POLICIES),
         "trial": TrialForm(initial={"room": rooms[0].key if rooms else "general", "sender": "someone"}),
-        "backtest": BacktestForm(initial={**current, "limit": _RECENT_MESSAGES}),
+        "backtest": backtest,
+    }
+
+
+def _rule_titles(deployment: Deployment) -> dict[str, str]:
+    stored = (row for row in rule_rows(deployment) if row.key.rule_in(deployment))
+    return {row.key.path: f"The rule for “{row.title}”" for row in stored}
+
+
+def report_context(deployment: Deployment, report: Report) -> dict[str, Any]:
+    titles = _rule_titles(deployment)
+    # A draft for one chat, or for DMs, is not meant to reach the others.
+    overriding = report.overriding_rules if report.rule in ("", "default") else {}
+    return {
+        "deployment": deployment,
+        "report": report,
+        "rows": sorted(
+            report.rows, key=lambda row: (row.changed or bool(row.error), row.sent_at), reverse=True
+        ),
+        "tried_on": titles.get(report.rule),
+        "overriding": [(rule, titles[rule], count) for rule, count in overriding.items() if rule in titles],
+        "enough_marks": ENOUGH_MARKS,
     }
 
 
@@ -132,11 +161,6 @@ def apply_policy(request: Request, deployment_id: UUID) -> HttpResponse:
             raise APIError(
                 "CONFLICT", "The Deployment has been edited since this backtest. Run it again.", 409
             )
-        changes = {
-            "attention_policy": tried["policy"],
-            "response_instruction": tried["instruction"],
-            "wait_for_people_seconds": tried["wait"],
-            "require_sources": tried["require_sources"],
-        }
-        save_deployment(deployment, changes, actor=request.user)
+        draft = {name: tried[name] for name in PolicyForm.base_fields}
+        save_deployment(deployment, draft_changes(**draft), actor=request.user)
     return redirect(f"{reverse('admin:console_simulator')}?deployment={deployment.pk}")

@@ -23,7 +23,7 @@ from astrabox.common.payloads import parse_json_object
 from astrabox.common.utils.errors import APIError
 from channels_app.console.watch import live
 from channels_app.console.watch.pages import READ, cleaned
-from channels_app.console.watch.simulator_views import BACKTEST, BacktestForm
+from channels_app.console.watch.simulator_views import BACKTEST, BacktestForm, report_context
 from judges.backtest import run_backtest
 
 logger = logging.getLogger(__name__)
@@ -139,14 +139,8 @@ class BacktestSocket(_StaffSocket):
             raise APIError("PERMISSION_DENIED", "You may no longer run a backtest.", 403)
         draft = cleaned(BacktestForm(parse_json_object(asked)))
         report = run_backtest(**draft, on_progress=self._progress)
-        context = {
-            "deployment": draft["deployment"],
-            "report": report,
-            "rows": sorted(
-                report.rows, key=lambda row: (row.changed or bool(row.error), row.sent_at), reverse=True
-            ),
-            "may_apply": self.scope["user"].has_perm("deployments.change_deployment"),
-        }
+        context = report_context(draft["deployment"], report)
+        context["may_apply"] = self.scope["user"].has_perm("deployments.change_deployment")
         return render_to_string("console/watch/backtest_report.html", context)
 
     def _progress(self, done: int, total: int) -> None:

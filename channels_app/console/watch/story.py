@@ -7,9 +7,11 @@ from typing import Any
 
 from django.db.models import Prefetch
 
+from astrabox.common import values
 from channels_app.queries import deliveries_of
 from deployments.models import AuditEntry
 from inbox.models import Message, Question, ToolCall, Turn
+from judges.decision.case import Findings
 
 RUN_DETAIL: tuple[Any, ...] = (
     Prefetch("tool_calls", ToolCall.objects.order_by("id")),
@@ -27,6 +29,10 @@ class Chapter:
     subject: Any
 
     @property
+    def key(self) -> str:
+        return f"{self.kind}-{getattr(self.subject, 'pk', self.at.timestamp())}"
+
+    @property
     def template(self) -> str:
         return f"console/watch/chapters/{self.kind}.html"
 
@@ -38,6 +44,8 @@ def story_of(message: Message) -> list[Chapter]:
 
 def _happenings(message: Message) -> Iterator[tuple[str, datetime, Any]]:
     yield "received", message.received_at, message
+    for earlier in values.load(Findings, message.findings or {}).overruled:
+        yield "overruled", datetime.fromisoformat(earlier.at), earlier
     yield "decided", message.decided_at or message.stage_since or message.received_at, message
     if message.recalled_at:
         yield "recalled", message.recalled_at, message

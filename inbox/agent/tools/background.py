@@ -79,6 +79,10 @@ class AssignmentReport(Builtin):
     def offered(cls, scope: Scope) -> bool:
         return scope.turn.session.is_assignment
 
+    @property
+    def harmless(self) -> bool:
+        return self.state == "progress"  # It wakes nobody, so a repeat does no harm.
+
     def run(self, scope: Scope) -> str:
         assignment = Assignment.objects.get(session=scope.turn.session)
         assignments.report(scope.deployment, assignment, ReportState(self.state), self.text)

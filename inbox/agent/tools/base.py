@@ -36,6 +36,11 @@ class Builtin(BaseModel):
     def offered(cls, scope: Scope) -> bool:
         return True
 
+    @property
+    def harmless(self) -> bool:
+        """Whether this call changes nothing that a retry of the Turn must not repeat."""
+        return self.read_only
+
     def run(self, scope: Scope) -> Any:
         """Do the work and return the result.
 

@@ -104,7 +104,7 @@ class Toolbox:
             return
         if self._catalogue.needs_approval(tool):
             await self._get_approval(call)
-        call.read_only = ready.read_only
+        call.read_only = ready.harmless if isinstance(ready, Builtin) else ready.read_only
         if isinstance(ready, Builtin):
             await aio.in_caller(self._read if ready.read_only else self._run_builtin, call, ready)
         else:
@@ -140,7 +140,7 @@ class Toolbox:
 
     def _run_builtin(self, call: ToolCall, tool: Builtin) -> None:
         with team_lock(self._scope.deployment.agent):
-            self._scope.turn.write(retryable=False)
+            self._scope.turn.write(retryable=self._scope.turn.retryable and call.read_only)
             try:
                 with transaction.atomic():
                     state, result = ToolCall.State.FINISHED, tool.run(self._scope)

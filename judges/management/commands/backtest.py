@@ -29,6 +29,7 @@ class Command(ReportingCommand):
         super().add_arguments(parser)
         parser.add_argument("deployment", help="Its name or ID.")
         parser.add_argument("--transcript", type=Path, help="JSON Lines to play instead of its history.")
+        parser.add_argument("--rule", default="", help="Try it in this rule: default, dm or chats.CHAT.")
         parser.add_argument("--policy", choices=[*Policy.values, *POLICY_ALIASES])
         parser.add_argument("--instruction", help="When the judge should say to answer.")
         parser.add_argument("--screen", action=argparse.BooleanOptionalAction, help="The chatter screen.")
@@ -57,7 +58,7 @@ class Command(ReportingCommand):
                 deployment,
                 **{
                     name: options[name]
-                    for name in ("policy", "instruction", "screen", "wait", "require_sources")
+                    for name in ("rule", "policy", "instruction", "screen", "wait", "require_sources")
                 },
                 transcript=transcript,
                 limit=options["limit"] or (None if transcript else DEFAULT_LIMIT),
@@ -100,8 +101,11 @@ def _summary(report: dict[str, Any]) -> list[str]:
     ]
     if report["rows"][0]["old"]:
         lines.append(f"Newly answered: {report['newly_answered']}. Newly silent: {report['newly_silent']}.")
-    if report["overridden"]:
-        lines.append(f"For {report['overridden']} messages an access rule sets the policy, not the draft.")
+    if not report["rule"]:
+        lines[:0] = [
+            f"For {count} messages the access rule {rule} overrides the draft. Try it with --rule {rule}."
+            for rule, count in report["overriding_rules"].items()
+        ]
     errors = Counter(row["error"] for row in report["rows"] if row["error"])
     return lines + [
         f"Errors, left out of every figure: {n} times, {text}" for text, n in errors.most_common(3)

@@ -247,3 +247,21 @@ def test_an_assignments_session_cannot_be_woken(bot, api, start):
     response = api.post(f"/api/v1/sessions/{Assignment.objects.get().session_id}/wake", {"text": "Up"})
 
     assert refusal(response) == (409, "IS_ASSIGNMENT")
+
+
+@pytest.mark.parametrize(
+    ("step", "ending"),
+    [(call("assignment_report", state="progress", text="Halfway."), "completed"), (call("refund"), "failed")],
+)
+def test_a_restart_fails_an_assignment_only_after_a_tool_that_changes_something(
+    make_bot, model, worker, start, crash, refund, step, ending
+):
+    bot = make_bot(agent={"tools": ["refund"]})
+    start(bot)
+    model.script.append(step)
+    crash()
+
+    worker.later(20)
+    worker.later(60)
+
+    assert reports(bot)[-1][0] == ending

@@ -78,5 +78,10 @@ if (trial) {
     // A report, and its Apply button, belong to the draft that was run.
     fill(report, "");
   });
+  report.addEventListener("click", ({ target }) => {
+    if (!target.dataset.tryRule) return;
+    draft.elements.rule.value = target.dataset.tryRule;
+    draft.requestSubmit();
+  });
   showInstruction();
 }
