@@ -3,16 +3,17 @@
 from django.db.models import OuterRef, QuerySet, Subquery, Sum
 
 from channels_app.models import Delivery
+from inbox.feedback.votes import Tally, tally
 from inbox.models import Message, Turn
 from inbox.turns.usage import total_cost
 
 
 def with_story(messages: QuerySet[Message]) -> QuerySet[Message]:
-    """Loads what `deliveries_of`, `cost_of` and a message's text need, in a fixed number of queries."""
+    """Loads a message's text and what the functions below need, in a fixed number of queries."""
     its_turns = Turn.objects.filter(message=OuterRef("pk")).values("message")
     return (
         messages.select_related("conversation", "event", "turn")
-        .prefetch_related("notices", "turn__deliveries")
+        .prefetch_related("notices", "turn__deliveries", "turn__votes")
         .annotate(cost_of_turns=Subquery(its_turns.annotate(total=Sum("cost")).values("total")))
     )
 
@@ -29,3 +30,8 @@ def deliveries_of(message: Message) -> list[Delivery]:
     """The notices about a message and the parts of its reply, in the order of sending."""
     replies = message.turn.deliveries.all() if message.turn else ()
     return sorted([*message.notices.all(), *replies], key=lambda delivery: delivery.pk)
+
+
+def votes_of(message: Message) -> Tally:
+    """How many people voted its reply up and down."""
+    return tally(message.turn.votes.all() if message.turn else ())

@@ -2,6 +2,8 @@
 
 from django.db.models import Exists, OuterRef, Q
 
+from deployments.models import SavedAnswer
+from inbox.feedback import answers, memory
 from inbox.messages import events, quotes
 from inbox.models import (
     Assignment,
@@ -9,6 +11,7 @@ from inbox.models import (
     Channel,
     ChannelPlacement,
     Handover,
+    Memory,
     Message,
     OutputEvent,
     Question,
@@ -216,5 +219,41 @@ register(
         recall=lambda event_ids: Q(pk__in=Handover.objects.about(event_ids)),
         erase=lambda person: Q(message__in=person.messages),
         prune=lambda cutoff: Q(ends_at__lt=cutoff),
+    )
+)
+register(
+    Store(
+        name="saved_answers",
+        model=SavedAnswer,
+        columns=("answer", "made_by"),
+        agents=("agent",),
+        recall=lambda event_ids: Q(answer_event__in=event_ids),
+        erase=lambda person: Q(answer_event__in=person.events),
+        prune=lambda cutoff: Q(answer_event__in=SourceEvent.objects.filter(created_at__lt=cutoff)),
+        clear=answers.remove,
+    )
+)
+register(
+    Store(
+        name="saved_questions",
+        model=SavedAnswer,
+        columns=("question",),
+        agents=("agent",),
+        recall=lambda event_ids: Q(question_event__in=event_ids),
+        erase=lambda person: Q(question_event__in=person.events),
+        prune=lambda cutoff: Q(question_event__in=SourceEvent.objects.filter(created_at__lt=cutoff)),
+        clear=answers.remove_questions,
+    )
+)
+register(
+    Store(
+        name="memories",
+        model=Memory,
+        columns=("text",),
+        agents=("agent",),
+        recall=lambda event_ids: Q(event__in=event_ids),
+        erase=lambda person: Q(event__in=person.events),
+        prune=lambda cutoff: Q(created_at__lt=cutoff),
+        clear=memory.remove,
     )
 )

@@ -17,7 +17,7 @@ from astrabox.api.requests import StrictSerializer, validated
 from astrabox.api.routing import Resource
 from channels_app.actions import approve_draft, dismiss_delivery, resend_delivery
 from channels_app.models import Delivery
-from channels_app.queries import cost_of, deliveries_of, with_story
+from channels_app.queries import cost_of, deliveries_of, votes_of, with_story
 from channels_app.sources.health import health_of
 from deployments.models import Deployment
 from inbox.actions import mark_message
@@ -60,11 +60,17 @@ class CitationSerializer(serializers.Serializer[Any]):
     url = serializers.CharField(allow_blank=True)
 
 
+class VotesSerializer(serializers.Serializer[Any]):
+    up = serializers.IntegerField()
+    down = serializers.IntegerField()
+
+
 class MessageSerializer(serializers.ModelSerializer[Message]):
     conversation = serializers.CharField(source="conversation.key", allow_null=True)
     text = serializers.CharField()
     reply = serializers.CharField(source="turn.text", allow_null=True)
     citations = serializers.SerializerMethodField()
+    votes = serializers.SerializerMethodField()
     session_id = serializers.IntegerField(source="turn.session_id", allow_null=True)
     turn_id = serializers.IntegerField(allow_null=True)
     answered_by_id = serializers.IntegerField(allow_null=True)
@@ -90,6 +96,7 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
             "waits_until",
             "answered_by_id",
             "citations",
+            "votes",
             "session_id",
             "turn_id",
             "input_tokens",
@@ -104,6 +111,10 @@ class MessageSerializer(serializers.ModelSerializer[Message]):
     @extend_schema_field(CitationSerializer(many=True))
     def get_citations(self, message: Message) -> Any:
         return (message.turn and message.turn.citations) or []
+
+    @extend_schema_field(VotesSerializer)
+    def get_votes(self, message: Message) -> Any:
+        return votes_of(message)._asdict()
 
     def get_cost(self, message: Message) -> float | None:
         return cost_of(message)

@@ -29,6 +29,7 @@ _KEYS = {
     "room": ("id",),
     "thread_root": ("key",),
     "recall": ("message_id",),
+    "reaction": ("to",),
     "alias_link": ("existing_alias", "new_alias"),
     "room_move": ("old_id", "new_id"),
 }
@@ -49,6 +50,9 @@ def clean(inbound: ChannelInbound) -> ChannelInbound:
     if inbound.recall:
         also = tuple(filter(None, (_key("recall.also", key) for key in inbound.recall.also)))
         changes["recall"] = dataclasses.replace(changes["recall"], also=also)
+    if inbound.reaction:
+        own_key = _key("reaction.key", inbound.reaction.key)
+        changes["reaction"] = dataclasses.replace(changes["reaction"], key=own_key)
     if inbound.room and inbound.room.title:
         changes["room"] = dataclasses.replace(changes["room"], title=storable(inbound.room.title))
     changes["dedup_key"] = changes.get("dedup_key") or f"unkeyed:{uuid.uuid4()}"
@@ -60,7 +64,7 @@ def clean(inbound: ChannelInbound) -> ChannelInbound:
 
 def _why_unstorable(inbound: ChannelInbound) -> str | None:
     """Why the inbound could never be stored, however often the platform sent it."""
-    for name in ("room", "recall", "alias_link", "room_move"):
+    for name in ("room", "recall", "reaction", "alias_link", "room_move"):
         if (value := getattr(inbound, name)) and not all(getattr(value, field) for field in _KEYS[name]):
             return f"The adapter left an ID of its {name} empty."
     try:

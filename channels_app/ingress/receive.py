@@ -1,4 +1,4 @@
-"""Routing an inbound: a recall, a link, a repeat of a known `dedup_key`, or a new message."""
+"""Routing an inbound: a recall, a reaction, a link, a repeat of a known `dedup_key`, or a new message."""
 
 import logging
 from functools import partial
@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from astrabox.common.redaction import redact
 from astrabox.db import batches
-from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt
+from astrabox.seams.channel import ChannelInbound, ChannelIngressReceipt, ChannelReaction
 from channels_app.ingress import edits, queries, record, redelivery, rooms
 from channels_app.ingress.clean import clean
 from deployments.models import Deployment
+from inbox.feedback import votes
 from inbox.locks import team_lock
 from inbox.messages import chats, events
 from inbox.messages.reasons import Outcome, Reason
@@ -32,8 +33,12 @@ def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRe
     if inbound.recall:
         for key in inbound.recall.also:
             events.recall(deployment, key)
+        if votes.take_back(deployment, inbound.recall.message_id):
+            return ChannelIngressReceipt("recalled")
         recalled = events.recall(deployment, inbound.recall.message_id)
         return ChannelIngressReceipt("recalled", recalled.pk if recalled else None)
+    if inbound.reaction:
+        return _receive_reaction(deployment, inbound, inbound.reaction)
     if inbound.alias_link:
         chats.link_alias(
             deployment, existing=inbound.alias_link.existing_alias, new=inbound.alias_link.new_alias
@@ -43,6 +48,15 @@ def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressRe
         rooms.follow_move(deployment, inbound.room_move)
         return ChannelIngressReceipt("linked")
     return _receive_message(deployment, inbound)
+
+
+def _receive_reaction(
+    deployment: Deployment, inbound: ChannelInbound, reaction: ChannelReaction
+) -> ChannelIngressReceipt:
+    if inbound.sender and inbound.sender.is_bot:
+        return ChannelIngressReceipt("ignored", reason="Bots do not vote.")
+    why_not = votes.react(deployment, inbound.participant or "", reaction)
+    return ChannelIngressReceipt("ignored" if why_not else "accepted", reason=why_not)
 
 
 def _receive_message(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:

@@ -1,4 +1,5 @@
 from deployments.models.agents import Agent, McpServer, ModelEndpoint, Team
+from deployments.models.answers import SavedAnswer
 from deployments.models.audit import AuditEntry
 from deployments.models.base import Configured, Installation
 from deployments.models.deployments import AccessMode, AccountLink, Deployment, ExecutionMode, Policy
@@ -25,5 +26,6 @@ __all__ = [
     "Passage",
     "Policy",
     "Role",
+    "SavedAnswer",
     "Team",
 ]

@@ -138,6 +138,8 @@ class Agent(Configured):
         null=True, blank=True, help_text="For Turns and judging together, per UTC day. Empty for no limit."
     )
     monthly_budget = _amount("In the currency of the prices, per UTC month. Empty for no limit.")
+    has_answers = models.BooleanField(default=False, editable=False)
+    """Set with its first saved answer, so that no other Agent's search pays for looking."""
     follows_default_model = models.BooleanField(default=False, editable=False)
     """The starter Agent's runtime is `model` when there is a default model and `faq` when not."""
 

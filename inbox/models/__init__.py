@@ -1,5 +1,6 @@
 from inbox.models.admissions import Admission, InboxState
 from inbox.models.chats import Alias, Channel, ChannelPlacement, Conversation, ReportState, SourceEvent
+from inbox.models.feedback import AnswerUse, Memory, Vote
 from inbox.models.handovers import Handover
 from inbox.models.messages import Attachment, Exposure, Message, Stage
 from inbox.models.quotes import Quote
@@ -19,6 +20,7 @@ from inbox.models.sessions import (
 __all__ = [
     "Admission",
     "Alias",
+    "AnswerUse",
     "Assignment",
     "Attachment",
     "Channel",
@@ -29,6 +31,7 @@ __all__ = [
     "Exposure",
     "Handover",
     "InboxState",
+    "Memory",
     "Message",
     "OutputEvent",
     "Question",
@@ -43,5 +46,6 @@ __all__ = [
     "StoredQuote",
     "ToolCall",
     "Turn",
+    "Vote",
     "Wake",
 ]

@@ -41,6 +41,19 @@ class ChannelRecall:
 
 
 @dataclass(frozen=True)
+class ChannelReaction:
+    """An emoji that the inbound's `participant` put on a message, or took off it. A thumb is a vote."""
+
+    to: str
+    """The message's receipt."""
+    emoji: str
+    """As the platform writes it: the character or a short code, with any skin tone."""
+    removed: bool = False
+    key: str | None = None
+    """The reaction's own ID, on a platform that reports its removal as a `ChannelRecall` of that."""
+
+
+@dataclass(frozen=True)
 class ChannelAttachment:
     src: str
     """The adapter's own reference, handed back to `fetch_attachment`. It holds no credential."""
@@ -190,6 +203,8 @@ class ChannelInbound:
     """The messages that it forwards or shares. Leave their text and files out of its own."""
     edited: bool = False
     """It is the edited form of the message with this `dedup_key`. Only a new mention is acted on."""
+    reaction: ChannelReaction | None = None
+    """With this, only `participant` and `sender` are read, and no Message is stored."""
 
     def __post_init__(self) -> None:
         if self.signal not in _SIGNAL_RULES:

@@ -12,6 +12,7 @@ from astrabox.seams.channel import (
     ChannelAttention,
     ChannelCopy,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
@@ -43,6 +44,10 @@ def _as_inbound(
     """Map the payload's fields to ours. Raises a ValueError for one that its `signal` does not allow."""
     if payload.recall:
         return ChannelInbound(recall=ChannelRecall(payload.recall, payload.sent_at))
+    sender = ChannelSender(name=payload.sender_name, is_bot=bool(payload.sender_is_bot))
+    if given := payload.reaction:
+        reaction = ChannelReaction(given.to, given.emoji, bool(given.removed))
+        return ChannelInbound(participant=payload.sender, sender=sender, reaction=reaction)
     key, signal = payload.message_id or default_id, payload.signal or "message"
     files, thread = payload.attachments or [], payload.thread
     authorizes = signal == "authorization"
@@ -72,7 +77,7 @@ def _as_inbound(
         signal=signal,
         attachments=tuple(attachment_of(file) for file in files),
         room=ChannelRoom(payload.room, title=payload.room_title) if payload.room else None,
-        sender=ChannelSender(name=payload.sender_name, is_bot=bool(payload.sender_is_bot)),
+        sender=sender,
         thread_root=ChannelThread(thread.id, thread.kind, key=thread.id) if thread else None,
         shared_scope=shared_scope,
         quoted=_copy(payload.quote) if payload.quote else None,

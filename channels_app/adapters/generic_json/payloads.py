@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class _Lenient(BaseModel):
@@ -29,6 +29,12 @@ class Quote(_Lenient):
     attachments: list[File] | None = None
 
 
+class Reaction(_Lenient):
+    to: str = Field(min_length=1)
+    emoji: str
+    removed: bool | None = None
+
+
 class Payload(_Lenient):
     message_id: str | None = None
     text: str | None = None
@@ -49,4 +55,5 @@ class Payload(_Lenient):
     signal: Literal["message", "observation", "authorization"] | None = None
     action: str | None = None
     recall: str | None = None
+    reaction: Reaction | None = None
     attachments: list[File] | None = None

@@ -20,7 +20,9 @@ NO_CHAT_TEXT = {
     "channels_app.Delivery": "mentions reply_context receipts",
     "channels_app.SourceConnection": "cursor error",
     "channels_app.Subscription": "reply_context",
+    "deployments.SavedAnswer": "author",
     "inbox.Alias": "key same_as",
+    "inbox.AnswerUse": "author",
     "inbox.Channel": "lane key",
     "inbox.ChannelPlacement": "key reply_in",
     "inbox.Conversation": "key",
@@ -33,6 +35,7 @@ NO_CHAT_TEXT = {
     "inbox.SourceEvent": "participant",
     "inbox.ToolCall": "call_id name",
     "inbox.Turn": "file_ids inputs",
+    "inbox.Vote": "participant receipt emoji key",
     "inbox.Wake": "key",
     "judges.Allowance": "key",
     # What administrators write, and the record of what they did.
