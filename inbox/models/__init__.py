@@ -16,6 +16,7 @@ from inbox.models.sessions import (
     ToolCall,
     Turn,
 )
+from inbox.models.trials import McpListing, TrialUsage
 
 __all__ = [
     "Admission",
@@ -31,6 +32,7 @@ __all__ = [
     "Exposure",
     "Handover",
     "InboxState",
+    "McpListing",
     "Memory",
     "Message",
     "OutputEvent",
@@ -45,6 +47,7 @@ __all__ = [
     "Stage",
     "StoredQuote",
     "ToolCall",
+    "TrialUsage",
     "Turn",
     "Vote",
     "Wake",

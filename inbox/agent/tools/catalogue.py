@@ -50,7 +50,7 @@ class Catalogue:
         scope, named = self._scope, self._scope.deployment.agent.tools
         added = dict(plugins.tools.installed)
         for server in await aio.in_caller(lambda: scope.configuration.mcp_servers) if named else ():
-            if _could_name(named, server):
+            if could_name(named, server):
                 _add_unclaimed(added, await mcp.cached_tools(server, scope.configuration.stamp))
         own: list[AnyTool] = [tool for tool in OPTIONAL if _matches(tool.name, named) and tool.offered(scope)]
         own += [tool for tool in added.values() if _matches(tool.name, named)]
@@ -84,7 +84,8 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _could_name(patterns: Iterable[str], server: McpServer) -> bool:
+def could_name(patterns: Iterable[str], server: McpServer) -> bool:
+    """Whether one of an Agent's tool patterns may match a tool of this server."""
     prefix = f"{server.name}_"
     literals = [pattern.partition("*")[0] for pattern in patterns]
     return any(literal.startswith(prefix) or prefix.startswith(literal) for literal in literals)

@@ -26,6 +26,7 @@ NO_CHAT_TEXT = {
     "inbox.Channel": "lane key",
     "inbox.ChannelPlacement": "key reply_in",
     "inbox.Conversation": "key",
+    "inbox.McpListing": "error",
     "inbox.Message": "dedup_key participant reply_context private_reply_context frame tier",
     "inbox.Question": "key asker",
     "inbox.Quote": "key tier",
