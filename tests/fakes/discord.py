@@ -313,7 +313,8 @@ class FakeDiscord(FakePlatform):
         rows = [row["components"] for row in body.get("components", [])]
         buttons = [button for row in rows for button in row]
         self._require(body["content"].strip() and units(body["content"]) <= 2000, "the content's length")
-        self._require(body.get("allowed_mentions") == {"parse": []}, "a message that may notify")
+        notifying = {key: value for key, value in body.get("allowed_mentions", {}).items() if key != "users"}
+        self._require(notifying == {"parse": []}, "a message that may notify whomever it names")
         self._require(len(body.get("nonce", "")) <= 25, "the nonce's length")
         self._require(len(rows) <= 5 and all(0 < len(row) <= 5 for row in rows), "the rows of buttons")
         self._require(

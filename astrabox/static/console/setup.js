@@ -28,6 +28,18 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// A preset fills its fields in at once. Changing one of them unticks it, so that saving keeps the change.
+for (const preset of document.querySelectorAll("[data-preset]")) {
+  const values = JSON.parse(preset.dataset.preset);
+  preset.form.addEventListener("change", ({ target }) => {
+    if (Object.hasOwn(values, target.name)) preset.checked = false;
+    if (target !== preset || !preset.checked) return;
+    for (const [name, value] of Object.entries(values)) {
+      preset.form.elements[name][typeof value === "boolean" ? "checked" : "value"] = value;
+    }
+  });
+}
+
 // Testing in place keeps the typed key, which a redrawn page would leave out.
 document.querySelector("[name=_test]")?.addEventListener("click", async (event) => {
   event.preventDefault();

@@ -1,6 +1,7 @@
 """Turns a reply into the body of a Discord message."""
 
 import re
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -10,6 +11,8 @@ from astrabox.seams.channel import ChannelChoice, ChannelInteraction
 _PART_LENGTH = 2000
 _LABEL_LENGTH = 80
 _BUTTONS_PER_ROW = 5
+# A longer row of mentions would not fit in one message with a handover's notice.
+_MAX_MENTIONS = 50
 _MAX_BUTTONS = 25
 _WIDEST_COLUMN = 30
 _SUPPRESS_EMBEDS = 1 << 2
@@ -35,6 +38,15 @@ def message(text: str, interaction: ChannelInteraction | None) -> dict[str, Any]
         "allowed_mentions": {"parse": []},
         # A preview would make Discord fetch whatever address the model wrote.
         "flags": _SUPPRESS_EMBEDS,
+    }
+
+
+def mentioning(user_ids: Sequence[str], text: str) -> dict[str, Any]:
+    """Build the fields of a message that notifies these users, and nobody whom `text` names."""
+    users = [each for each in dict.fromkeys(user_ids) if each.isdecimal()][:_MAX_MENTIONS]
+    return {
+        "content": " ".join([*(f"<@{user}>" for user in users), text]),
+        "allowed_mentions": {"parse": [], "users": users},
     }
 
 

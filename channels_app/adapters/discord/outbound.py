@@ -25,17 +25,21 @@ class Destination:
     channel_id: str
     quote: str | None = None
     delivery_key: str | None = None
+    mentions: Sequence[str] = ()
 
     @classmethod
     async def of(cls, reply_context: Mapping[str, Any], binding: Binding) -> Self:
         api = Api.of(binding)
         channel_id = reply_context.get("channel_id") or await _open_dm(api, reply_context["user_id"])
         quote = None if binding.get("delivery_part") else reply_context.get("message_id")
-        return cls(api, channel_id, quote, binding.get("delivery_key"))
+        mentions = [each.rpartition(":")[2] for each in binding.get("mentions", ())]
+        return cls(api, channel_id, quote, binding.get("delivery_key"), mentions)
 
     async def post(self, text: str, interaction: ChannelInteraction | None) -> dict[str, Any]:
         """Post a message and return it. A repeat with the same key returns the first attempt's message."""
         body = {**formatting.message(text, interaction), **self._nonce(), **self._reference()}
+        if self.mentions:
+            body |= formatting.mentioning(self.mentions, text)
         try:
             return await self.api.post(f"/channels/{self.channel_id}/messages", body)
         except RefusedError as refusal:

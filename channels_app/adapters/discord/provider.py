@@ -39,6 +39,7 @@ class DiscordProvider(ChannelProvider):
     supports_source = True
     supports_streaming_delivery = True
     supports_interaction_actions = True
+    supports_mentions = True
 
     idempotency_seconds = 120  # Discord promises "a few minutes".
     progress_interval_seconds = 1.5

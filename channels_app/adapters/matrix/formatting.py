@@ -1,8 +1,11 @@
 """Turns Markdown into the content of a Matrix message."""
 
+import html
 import json
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from astrabox.common.markdown import nests_too_deep, reply_parser, split_markdown
 
@@ -31,9 +34,22 @@ def rich_content(text: str) -> dict[str, Any]:
     tokens = parser.parse(text)
     if nests_too_deep(tokens):
         return plain_content(text)
-    html = parser.renderer.render(tokens, parser.options, {}).strip()
-    content = plain_content(text) | {"format": "org.matrix.custom.html", "formatted_body": html}
+    markup = parser.renderer.render(tokens, parser.options, {}).strip()
+    content = plain_content(text) | {"format": "org.matrix.custom.html", "formatted_body": markup}
     return content if _size(content) <= _CONTENT_BYTES else plain_content(text)
+
+
+def mentioning(user_ids: Sequence[str], content: dict[str, Any]) -> dict[str, Any]:
+    """Make `content` notify these users. It becomes `m.text`, as the default push rules silence a notice."""
+    changes = {
+        "msgtype": "m.text",
+        "body": f"{' '.join(user_ids)}: {content['body']}",
+        "m.mentions": {"user_ids": list(user_ids)},
+    }
+    if "formatted_body" in content:
+        pills = (f'<a href="https://matrix.to/#/{quote(each)}">{html.escape(each)}</a>' for each in user_ids)
+        changes["formatted_body"] = f"<p>{' '.join(pills)}</p>{content['formatted_body']}"
+    return content | changes
 
 
 def edit_content(event_id: str, content: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from astrabox.seams.channel import (
 )
 from channels_app.adapters.matrix import keys
 from channels_app.adapters.matrix.api import Homeserver, RefusedError
-from channels_app.adapters.matrix.formatting import edit_content, plain_content, rich_content
+from channels_app.adapters.matrix.formatting import edit_content, mentioning, plain_content, rich_content
 from channels_app.adapters.matrix.keys import Route
 from channels_app.adapters.matrix.payloads import Event, EventReference
 
@@ -29,15 +29,17 @@ class Destination:
         self._homeserver = Homeserver.of(binding)
         self._transaction = sha256(binding["delivery_key"].encode()).hexdigest()
         self._is_first_part = not binding.get("delivery_part")
+        self._mentions = [each.removeprefix(keys.USER_PREFIX) for each in binding.get("mentions", ())]
 
     async def post(self, text: str) -> str:
         """Post a message and return its event ID. A repeat returns the same ID and posts nothing."""
         relation = await self._relation()
-        return await self._send(
-            self._transaction,
-            text,
-            lambda content: content | ({"m.relates_to": relation} if relation else {}),
-        )
+
+        def wrap(content: dict[str, Any]) -> dict[str, Any]:
+            content = mentioning(self._mentions, content) if self._mentions else content
+            return content | ({"m.relates_to": relation} if relation else {})
+
+        return await self._send(self._transaction, text, wrap)
 
     async def edit(self, event_id: str, text: str) -> None:
         await self._send(uuid4().hex, text, lambda content: edit_content(event_id, content))

@@ -35,6 +35,7 @@ class MatrixProvider(ChannelProvider):
     uses_trigger_secret = False
     supports_source = True
     supports_streaming_delivery = True
+    supports_mentions = True
     cursor_names_account = True
 
     # Synapse keeps a transaction ID for a day, and by default accepts one event in five seconds.

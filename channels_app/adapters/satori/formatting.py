@@ -33,6 +33,10 @@ def quote(message_id: str) -> str:
     return f'<quote id="{_escape(message_id)}"/>'
 
 
+def mentions(user_ids: Iterable[str]) -> str:
+    return "".join(f'<at id="{_escape(user_id)}"/> ' for user_id in user_ids)
+
+
 def buttons(choices: Iterable[ChannelChoice]) -> str:
     return "".join(
         f'<button id="{_escape(choice.action)}" type="action">{_escape(choice.label)}</button>'

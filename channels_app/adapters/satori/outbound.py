@@ -28,11 +28,17 @@ class Destination:
         self._gateway = Gateway.of(binding)
         self._referrer = referrers.unseal(self.route.sealed_referrer, binding["secret"])
         self._is_first_part = not binding.get("delivery_part")
+        prefix = f"{self.route.platform}:user:"  # A gateway serves several platforms.
+        self._mentions = formatting.mentions(
+            each.removeprefix(prefix) for each in binding.get("mentions", ()) if each.startswith(prefix)
+        )
 
     async def post(self, text: str, interaction: ChannelInteraction | None = None) -> list[str]:
         """Post `text` and return the IDs of its messages. A gateway may split it into several."""
         quote_id = self.route.quote_id if self._is_first_part else None
-        content = (formatting.quote(quote_id) if quote_id else "") + _content(text, interaction)
+        content = (
+            (formatting.quote(quote_id) if quote_id else "") + self._mentions + _content(text, interaction)
+        )
         params = {} if self._referrer is None else {"referrer": self._referrer}
         return _message_ids(await self._send("message.create", params, content, text))
 
@@ -47,7 +53,7 @@ class Destination:
 
         The error does not say whether markup, a button or a deleted quote caused it, so all are dropped.
         """
-        plain = formatting.plain(text)
+        plain = self._mentions + formatting.plain(text)
         if content != plain:
             with suppress(RefusedError, GatewayFaultError):
                 return await self._call(method, params | {"content": content})

@@ -35,6 +35,7 @@ class SatoriProvider(ChannelProvider):
     supports_source = True
     supports_streaming_delivery = True
     supports_interaction_actions = True
+    supports_mentions = True
     cursor_names_account = True
 
     progress_interval_seconds = 3

@@ -1,6 +1,7 @@
 """Turns a reply into the arguments of `chat.postMessage` and `chat.update`."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from astrabox.common.markdown import escape_literals, shorten, split_markdown, utf16_length
@@ -70,3 +71,8 @@ def _defuse(match: re.Match[str]) -> str:
 def plain(text: str) -> str:
     """Escape the three characters that Slack reads as markup in a message's `text` field."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def mentioning(user_ids: Sequence[str], text: str) -> str:
+    """Build a `text` field that notifies these users, and nobody whom `text` names."""
+    return " ".join([*(f"<@{plain(user_id)}>" for user_id in user_ids), plain(text)])

@@ -38,10 +38,12 @@ class Destination:
     thread_ts: str | None = None
     user: str | None = None
     """Set for a message that only this person sees."""
+    mentions: Sequence[str] = ()
 
     @classmethod
     def of(cls, reply_context: Mapping[str, Any], binding: Binding) -> Self:
-        return cls(Api.of(binding), binding.get("delivery_key"), **reply_context)
+        mentions = [keys.platform_id(each) for each in binding.get("mentions", ())]
+        return cls(Api.of(binding), binding.get("delivery_key"), mentions=mentions, **reply_context)
 
     def receipt(self, ts: str | None) -> ChannelDeliveryReceipt:
         return ChannelDeliveryReceipt([keys.message(self.channel, ts)] if ts else [])
@@ -51,6 +53,8 @@ class Destination:
         if self.user:
             await self._send("chat.postEphemeral", text=formatting.plain(text), user=self.user)
             return None
+        if self.mentions:
+            return await self._post({"text": formatting.mentioning(self.mentions, text)})
         try:
             return await self._post(formatting.formatted(text, interaction))
         except RefusedError as refusal:

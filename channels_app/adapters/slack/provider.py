@@ -48,6 +48,7 @@ class SlackProvider(ChannelProvider):
     supports_source = True
     supports_streaming_delivery = True
     supports_interaction_actions = True
+    supports_mentions = True
 
     progress_interval_seconds = 2
     typing_interval_seconds = 60

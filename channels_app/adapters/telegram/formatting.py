@@ -1,7 +1,7 @@
 """Turns Markdown into Telegram's text and entities. With no `parse_mode`, no text can become markup."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ class Formatted:
             offset += utf16_length(piece.text + separator)
         return cls(separator.join(texts), tuple(entities))
 
-    def styled(self, kind: str, **details: str) -> "Formatted":
+    def styled(self, kind: str, **details: Any) -> "Formatted":
         entity = {"type": kind, "offset": 0, "length": utf16_length(self.text), **details}
         return Formatted(self.text, (entity, *self.without(kind).entities)) if self.text.strip() else self
 
@@ -60,6 +60,15 @@ def render(markdown: str) -> Formatted:
     tokens = _parser().parse(markdown)
     formatted = _quiet_handles(markdown) if nests_too_deep(tokens) else _node(SyntaxTreeNode(tokens))
     return formatted if formatted.text.strip() else Formatted(markdown)
+
+
+def mentioning(names: Mapping[int, str], formatted: Formatted) -> Formatted:
+    """Put a mention of each user in front, by ID, which also works for those who have no username."""
+    mentions = (
+        Formatted(name).styled("text_mention", user={"id": user_id, "is_bot": False, "first_name": name})
+        for user_id, name in names.items()
+    )
+    return Formatted.join([Formatted.join(mentions, ", "), formatted], ": ")
 
 
 def split(markdown: str) -> list[str]:

@@ -15,7 +15,7 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from channels_app.adapters.telegram import formatting
+from channels_app.adapters.telegram import directory, formatting
 from channels_app.adapters.telegram.api import BotApi, RefusedError
 from channels_app.adapters.telegram.config import Config
 from channels_app.adapters.telegram.keys import Route, room_move
@@ -32,6 +32,7 @@ class Destination:
         self._api = BotApi.of(binding)
         self._bot_id = Config.of(binding).bot_id
         self._move: ChannelRoomMove | None = None
+        self._mentions: Sequence[str] = binding.get("mentions", ())
         self._route = Route(**reply_context)
         if binding.get("delivery_part") and not self._route.threaded:
             self._route = replace(self._route, reply_to=None)
@@ -86,6 +87,9 @@ class Destination:
     ) -> Any:
         """Send the text formatted, and again as plain text if Telegram refuses the formatting."""
         formatted = formatting.render(text)
+        if self._mentions:
+            names = await directory.first_names(self._api, self._route.chat_id, self._mentions)
+            formatted = formatting.mentioning(names, formatted)
         parameters = {
             **self._chat,
             **place,

@@ -47,6 +47,7 @@ class TelegramProvider(ChannelProvider):
     supports_source = True
     supports_streaming_delivery = True
     supports_interaction_actions = True
+    supports_mentions = True
     cursor_names_account = True
     source_quiet_seconds = LONGEST_POLL_SECONDS + 2 * source.GRACE_SECONDS
     progress_interval_seconds = 4  # A group takes about 20 messages a minute.

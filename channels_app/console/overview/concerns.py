@@ -11,7 +11,7 @@ from django.urls import reverse
 from channels_app.console.setup.status import status_of
 from channels_app.models import Delivery
 from deployments.models import Deployment
-from inbox.models import Admission, InboxState
+from inbox.models import Admission, Handover, InboxState
 from inbox.models.admissions import IN_STATE
 
 _COUNTED = 1000
@@ -38,6 +38,7 @@ def concerns(user: User) -> Iterator[Concern]:
         yield from _deliveries()
     if user.has_perm("inbox.view_admission"):
         yield from _repairs()
+        yield from _for_people()
 
 
 def _connections() -> Iterator[Concern]:
@@ -60,6 +61,16 @@ def _repairs() -> Iterator[Concern]:
         yield Concern(
             "bad", count, "Inbox items that need repair", "Their Turn failed. Retry or dismiss them.", url
         )
+
+
+def _for_people() -> Iterator[Concern]:
+    url = reverse("admin:inbox_admission_changelist")
+    if count := _count(Handover.objects.open()):
+        yield Concern(
+            "warn", count, "Open handovers", "The Agent is paused there until a helper is done.", url
+        )
+    if count := _count(Delivery.objects.drafts()):
+        yield Concern("warn", count, "Drafts to review", "Approve, edit or dismiss them.", url)
 
 
 def _count(rows: QuerySet[Any]) -> str:

@@ -54,7 +54,7 @@ class Latencies:
 
 
 def outcomes(period: Period) -> Outcomes:
-    rows, partial = _newest(Message.objects.all(), MESSAGES_READ, "received_at", period)
+    rows, partial = newest(Message.objects.all(), MESSAGES_READ, "received_at", period)
     columns = {
         f"n{index}": Count("pk", filter=Q(received_at__gte=start, received_at__lt=start + period.step))
         for index, start in enumerate(period.starts)
@@ -66,7 +66,7 @@ def outcomes(period: Period) -> Outcomes:
 
 def latencies(period: Period) -> Latencies:
     """Measure the time from receiving each message to the platform accepting the first part of its reply."""
-    rows, partial = _newest(Delivery.objects.all(), DELIVERIES_READ, "created_at", period)
+    rows, partial = newest(Delivery.objects.all(), DELIVERIES_READ, "created_at", period)
     replies = rows.filter(kind=Delivery.Kind.REPLY, part=0, delivered_at__isnull=False)
     seconds: list[list[float]] = [[] for _ in period.starts]
     timed = set()
@@ -104,7 +104,7 @@ def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[math.ceil(share * len(values)) - 1] if values else 0
 
 
-def _newest(rows: QuerySet[Any], limit: int, time: str, period: Period) -> tuple[QuerySet[Any], bool]:
+def newest(rows: QuerySet[Any], limit: int, time: str, period: Period) -> tuple[QuerySet[Any], bool]:
     """The newest `limit` rows that fall in the period, and whether it has more. IDs rise with time."""
     beyond = rows.order_by("-pk").values_list("pk", flat=True)[limit : limit + 1]
     floor = next(iter(beyond), 0)

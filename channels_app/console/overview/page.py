@@ -9,6 +9,7 @@ from channels_app.console.overview import figures
 from channels_app.console.overview.charts import Chart, Series, as_count, as_duration
 from channels_app.console.overview.concerns import concerns
 from channels_app.console.overview.figures import DAY, HOUR, Period, percentile
+from channels_app.console.overview.questions import Questions, questions
 from channels_app.console.setup.guide import has_replied
 from deployments.admin.base import actor_of
 from inbox.messages.reasons import Outcome
@@ -44,6 +45,7 @@ def _activity(period: Period) -> dict[str, Any]:
     costs = figures.costs(days)
     return {
         "tiles": [*_tiles(outcomes, latencies, tokens), _cost_tile(costs)],
+        "question_tiles": _question_tiles(questions(period)),
         "outcome_chart": _outcome_chart(period, outcomes),
         "charts": [_latency_chart(period, latencies), _token_chart(days, *tokens), _cost_chart(days, costs)],
     }
@@ -67,6 +69,27 @@ def _tiles(
             f"95% within {as_duration(percentile(seconds, 0.95))}" if seconds else "nothing delivered yet",
         ),
         Tile("Tokens today", as_count(tokens[0][-1] + tokens[1][-1]), "for Turns and judging"),
+    ]
+
+
+def _question_tiles(found: Questions) -> list[Tile]:
+    if not found.total:
+        return []
+    more, seconds = "+" if found.partial else "", [*found.by_people, *found.by_agent]
+
+    def share(label: str, count: int) -> Tile:
+        return Tile(label, as_count(count) + more, f"{count / found.total:.0%} of questions")
+
+    return [
+        Tile("Questions", as_count(found.total) + more, f"{as_count(found.waiting)} still waiting"),
+        share("People answered", len(found.by_people)),
+        share("The Agent answered", len(found.by_agent)),
+        share("Nobody answered", found.by_nobody),
+        Tile(
+            "First answer",
+            as_duration(percentile(seconds, 0.5)) if seconds else "—",
+            f"median; 95% within {as_duration(percentile(seconds, 0.95))}" if seconds else "none yet",
+        ),
     ]
 
 

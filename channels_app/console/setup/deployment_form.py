@@ -1,5 +1,6 @@
 """The Deployment form, whose platform section is built from the adapter's descriptor."""
 
+import json
 import re
 from typing import Any
 
@@ -28,6 +29,13 @@ HELP_LABELS = {
     "review_unprompted": "Review unasked replies before they are posted",
     "helpers": "Helpers",
 }
+HELP_CHANNEL = {
+    "attention_policy": Policy.PROACTIVE,
+    "screen_chatter": True,
+    "wait_for_people_seconds": 180,
+    "require_sources": True,
+    "review_unprompted": True,
+}
 _POLICY_HINTS = {
     Policy.ALL: "Each message in a group starts a reply.",
     Policy.PROACTIVE: "A model reads each group message, and your instruction says when to join in.",
@@ -52,6 +60,13 @@ class DeploymentForm(RowForm):
         initial="UTC",
         required=False,
         help_text="The Agent is told the date and time in this zone.",
+    )
+    help_channel = forms.BooleanField(
+        label="Help channel",
+        required=False,
+        widget=forms.CheckboxInput({"data-preset": json.dumps(HELP_CHANNEL)}),
+        help_text="A preset for the choices below: a judge decides, chatter is skipped, people get three "
+        "minutes to answer first, and a reply needs a source and your approval.",
     )
 
     class Meta:
@@ -171,6 +186,7 @@ class DeploymentForm(RowForm):
             Section(
                 "When it speaks",
                 [
+                    "help_channel",
                     "attention_policy",
                     "response_instruction",
                     "screen_chatter",
@@ -202,8 +218,9 @@ class DeploymentForm(RowForm):
         return self.cleaned_data["wait_for_people_seconds"] or 0
 
     def changes(self) -> dict[str, Any]:
-        changes = super().changes() | self.entered("secret")
-        if self.cleaned_data["attention_policy"] not in JUDGED_POLICIES:
+        preset = HELP_CHANNEL if self.cleaned_data["help_channel"] else {}
+        changes = super().changes() | preset | self.entered("secret")
+        if (self.cleaned_data | preset)["attention_policy"] not in JUDGED_POLICIES:
             changes.pop("response_instruction", None)
         if self.row is None or set(self.settings) & set(self.changed_data):
             given = {spec.key: self.cleaned_data[name] for name, spec in self.settings.items()}

@@ -13,6 +13,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from channels_app.console.watch.pages import Request, back, cleaned, fragment, needs, reporting
+from channels_app.console.watch.review_views import for_people
 from deployments.models import Agent
 from inbox import actions, queries
 from inbox.models import Admission, InboxState, ToolCall
@@ -72,6 +73,7 @@ def sidebar_context(request: Request, agent: Agent) -> dict[str, Any]:
         "state": state or "",
         "tabs": [Tab(*counted) for counted in queries.inbox_counts(agent).items()],
         "lines": _lines(found.items),
+        "for_people": None if state or asked["cursor"] else for_people(request, agent),
         "cursor": asked["cursor"],
         "next_cursor": found.next_cursor,
     }

@@ -13,6 +13,7 @@ from channels_app.actions import resend_delivery
 from channels_app.console.watch.inbox_views import VIEW, Line, with_sources
 from channels_app.console.watch.listing import Choice, ListForm, Listing, given, newest
 from channels_app.console.watch.pages import READ, Request, back, needs, page, reporting
+from channels_app.console.watch.review_views import for_people
 from channels_app.console.watch.story import RUN_DETAIL
 from channels_app.models import Delivery
 from deployments.models import Agent, Deployment
@@ -130,7 +131,8 @@ def admissions(request: Request) -> HttpResponse:
     form = AdmissionFilters(request.GET)
     found = _admissions(**form.cleaned_data) if form.is_valid() else None
     lines = [Line(item_of(row), row) for row in found.rows] if found else []
-    return _list(request, "Inbox", form, found, lines=lines)
+    waiting = for_people(request, form.cleaned_data["agent"]) if found else None
+    return _list(request, "Inbox", form, found, lines=lines, for_people=waiting)
 
 
 def _admissions(before: int | None, agent: Agent | None, state: str) -> Listing[Admission]:

@@ -136,7 +136,7 @@ def _said(messages: QuerySet[Message], copies_each: int) -> tuple[list[Said], in
 
 
 def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Reply]:
-    rows = Delivery.objects.filter(span.on("created_at"), conversation__in=conversations)
+    rows = Delivery.objects.without_drafts().filter(span.on("created_at"), conversation__in=conversations)
     for row in rows.select_related("deployment__agent", "question").order_by("-id")[:_MOST_OUTPUT]:
         if row.stream != Delivery.Stream.OPEN:
             yield Reply(row.created_at, row, row.load_interaction() if row.text else None)

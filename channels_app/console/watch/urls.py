@@ -7,6 +7,7 @@ from channels_app.console.watch import (
     inbox_views,
     list_views,
     message_views,
+    review_views,
     run_views,
     simulator_views,
 )
@@ -27,6 +28,9 @@ urlpatterns = [
     path("messages/<int:message_id>/mark/", message_views.mark, name="console_mark"),
     path("deliveries/", list_views.deliveries, name="channels_app_delivery_changelist"),
     path("deliveries/<int:delivery_id>/resend/", list_views.resend, name="console_resend"),
+    path("deliveries/<int:delivery_id>/approve/", review_views.approve, name="console_approve"),
+    path("deliveries/<int:delivery_id>/dismiss/", review_views.dismiss, name="console_dismiss_delivery"),
+    path("handovers/<int:handover_id>/resume/", review_views.resume, name="console_resume"),
     path("admissions/", list_views.admissions, name="inbox_admission_changelist"),
     path("admissions/<int:admission_id>/retry/", inbox_views.repair, {"verb": "retry"}, "console_retry"),
     path(

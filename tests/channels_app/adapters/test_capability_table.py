@@ -48,6 +48,7 @@ CAPABILITIES = {
     "Splits long replies": lambda p: yes(implements(p, "split_text")),
     "Typing indicator": lambda p: yes(implements(p, "show_typing")),
     "Buttons": lambda p: yes(p.supports_interaction_actions),
+    "Notifies helpers": lambda p: yes(p.supports_mentions),
     "Streams by edits": lambda p: (
         f"every {duration(p.progress_interval_seconds)}" if p.supports_streaming_delivery else "no"
     ),

@@ -179,3 +179,14 @@ class TestStreaming:
         await stream.emit(ChannelEvent("settled", text="One two"))
 
         assert [post.text for post in discord.posts] == ["One", "One two"]
+
+
+async def test_only_the_given_people_are_mentioned(discord, provider, binding, route):
+    notice = {**binding, "mentions": ["discord:user:7"]}
+    await provider.deliver_outbound(reply_context=route, text="@everyone <@8>", binding=notice)
+
+    (post,) = discord.posts
+    assert (post.text, post.body["allowed_mentions"]) == (
+        "<@7> @everyone <@8>",
+        {"parse": [], "users": ["7"]},
+    )

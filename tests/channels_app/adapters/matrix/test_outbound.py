@@ -4,6 +4,7 @@ import pytest
 
 from astrabox.seams.channel import ChannelEvent, PermanentDeliveryError, TransientDeliveryError
 from tests.channels_app.adapters.matrix.support import assert_follows_schema, binding_of, provider
+from tests.fakes.server import wait_for
 
 pytestmark = pytest.mark.synapse
 
@@ -146,3 +147,15 @@ async def test_typing_is_seen_by_the_room(synapse, alice, bot, room):
     await provider.show_typing(reply_context={"room_id": room}, binding=binding_of(synapse, bot))
     events = alice.call("GET", "sync")["rooms"]["join"][room]["ephemeral"]["events"]
     assert [event["content"]["user_ids"] for event in events if event["type"] == "m.typing"] == [[bot.id]]
+
+
+async def test_only_a_given_mention_notifies(deliver, alice, room):
+    await deliver(f"@room {alice.id}")
+    receipt = await deliver("Help.", delivery_key="call", mentions=[f"matrix:user:{alice.id}"])
+
+    def notified():
+        found = alice.call("GET", "notifications", params={"only": "highlight"})["notifications"]
+        return [f"{room}/{each['event']['event_id']}" for each in found]
+
+    wait_for(notified, "Alice's notification")
+    assert notified() == receipt.message_ids

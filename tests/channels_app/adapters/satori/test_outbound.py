@@ -171,3 +171,10 @@ async def test_when_edits_run_out_the_finished_reply_is_posted_anew(stream, chat
     receipt = await stream("a", "ab", "abc", "abcd")
     assert [call["method"] for call in chat.calls()] == ["message.create"] * 2
     assert (chat.texts(), len(receipt.message_ids)) == (["a", "abcd"], 2)
+
+
+async def test_only_the_given_people_are_mentioned(gateway, route, chat):
+    notice = binding_of(gateway, mentions=["qq:user:7", "kook:user:9"])
+    await provider.deliver_outbound(reply_context=route, text='<at type="all"/>', binding=notice)
+
+    assert [at["attrs"] for at in find(chat.calls()[0]["elements"], "at")] == [{"id": "7"}]

@@ -219,3 +219,11 @@ class TestStreaming:
         await stream.emit(ChannelEvent("settled", text=part))
 
         assert [html.unescape(post.text) for post in slack.posts] == [part]
+
+
+async def test_only_the_given_people_are_mentioned(slack, provider, binding):
+    notice = {**binding, "mentions": ["slack:user:U7"]}
+    await provider.deliver_outbound(reply_context=THREAD, text="`<!channel> <@U8>`", binding=notice)
+
+    assert slack.posts[0].arguments["text"] == "<@U7> `&lt;!channel&gt; &lt;@U8&gt;`"
+    assert slack.violations.pop().startswith("a message that notifies")  # This one is meant to.

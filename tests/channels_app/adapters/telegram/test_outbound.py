@@ -217,3 +217,20 @@ def test_the_fake_would_notice_a_call_that_breaks_the_bot_api():
         "sendMessage.reply_to is unknown",
         "sendMessage.text is missing",
     ]
+
+
+async def test_only_the_given_people_are_mentioned(provider, binding, hear, bot):
+    chat = bot.add_chat("supergroup")
+    chat.members[7] = {"status": "member", "user": {"id": 7, "is_bot": False, "first_name": "Hål 🙂"}}
+    notice = binding | {"mentions": ["tg:user:7", "tg:user:9"]}
+    await provider.deliver_outbound(
+        reply_context=hear(chat, "hi").reply_context, text="`@boss`", binding=notice
+    )
+
+    (sent,) = chat.sent
+    assert sent["text"] == "Hål 🙂, helper: @boss"
+    assert [(each["type"], each["offset"], each.get("user", {}).get("id")) for each in sent["entities"]] == [
+        ("text_mention", 0, 7),
+        ("text_mention", 8, 9),
+        ("code", 16, None),
+    ]

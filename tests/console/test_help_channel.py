@@ -1,0 +1,103 @@
+"""The console's side of a help channel: the preset, drafts, handovers and the overview's figures."""
+
+import html
+
+import pytest
+from django.utils import timezone
+
+from channels_app.models import Delivery
+from inbox.models import Handover, Turn
+from tests.console.forms import Console
+from tests.console.watching import HOSTILE, member_of, shown
+from tests.judges.support import Judge
+
+pytestmark = pytest.mark.store
+
+
+@pytest.fixture
+def bot(make_bot, install):
+    install(Judge(lambda context: "deploy" in context.message.content))
+    return make_bot(
+        attention_policy="proactive", wait_for_people_seconds=180, review_unprompted=True, helpers=["hal"]
+    )
+
+
+@pytest.fixture
+def draft(bot, model, worker):
+    model.script.append(f"Draft {HOSTILE}")
+    bot.send(f"How do I deploy? {HOSTILE}", room="ops")
+    worker.later(200)
+    return Delivery.objects.drafts().get()
+
+
+@pytest.fixture
+def inboxes(bot):
+    return "/admin/admissions/", f"/admin/chat/agents/{bot.agent_id}/inbox/"
+
+
+def test_the_preset_sets_its_five_fields_without_a_script(make_bot, admin):
+    bot = make_bot()
+    page = f"/admin/deployments/deployment/{bot.id}/change/"
+    Console(admin).save(page, help_channel="on", response_instruction="Only billing.")
+
+    saved = bot.deployment
+    assert (saved.attention_policy, saved.wait_for_people_seconds) == ("proactive", 180)
+    assert (saved.screen_chatter, saved.require_sources, saved.review_unprompted) == (True, True, True)
+    assert saved.response_instruction == "Only billing."
+
+
+def test_a_draft_is_shown_with_its_question_and_sources_as_text(draft, inboxes):
+    sources = [{"document": "a", "title": "Deploying", "url": "https://docs.example/a"}]
+    Turn.objects.update(citations=[*sources, {"document": "b.md", "title": "", "url": "javascript:alert(1)"}])
+    viewer = member_of("Viewers")
+
+    for url in inboxes:
+        page = shown(viewer, url)
+        assert f"Draft {html.escape(HOSTILE)}</textarea>" in page
+        assert all(each in page for each in ("How do I deploy?", 'href="https://docs.example/a"', "b.md"))
+        assert not any(each in page for each in ("<img src=x", "javascript:", "Approve and send"))
+
+
+def test_only_an_operator_approves_a_draft(bot, draft, worker):
+    url = f"/admin/deliveries/{draft.pk}/approve/"
+    assert member_of("Viewers").post(url, {"text": "No."}).status_code == 403
+    member_of("Operators").post(url, {"text": "One.\r\nTwo."})
+    worker.drain()
+
+    assert bot.replies == ["One.\nTwo."]
+
+
+def test_an_open_handover_is_shown_with_its_age_until_it_is_resumed(bot, inboxes, worker):
+    bot.send("/human my invoice", room="ops")
+    worker.later(2 * 3600)
+    operator, url = member_of("Operators"), f"/admin/handovers/{Handover.objects.get().pk}/resume/"
+    assert all("2\xa0hours" in shown(operator, each) for each in inboxes)
+    assert member_of("Viewers").post(url).status_code == 403
+
+    assert "answers there again" in operator.post(url, follow=True).text
+
+    assert Handover.objects.get().ends_at <= timezone.now()
+    assert bot.send("hello", room="ops", mention=True).outcome == "answered"
+    assert "already ended" in operator.post(url, follow=True).text
+
+
+def test_the_overview_counts_each_question_for_whoever_answered_first(bot, draft, api, admin, worker):
+    api.post(f"/api/v1/deliveries/{draft.pk}/approve")
+    worker.drain()
+    bot.send("Why is it slow?", room="ops", sender="cy", message_id="helped")
+    bot.send("Where is the key?", room="ops", sender="di")
+    bot.send("Can I deploy now?", room="ops", sender="ed")
+    worker.later(60)
+    bot.send("The cache is cold.", room="ops", sender="bob", reply_to="helped")
+    worker.later(200)
+
+    page = Console(admin).get("/admin/").context
+
+    assert [(tile.label, tile.value) for tile in page["question_tiles"]] == [
+        ("Questions", "4"),
+        ("People answered", "1"),
+        ("The Agent answered", "1"),
+        ("Nobody answered", "1"),
+        ("First answer", "60 s"),
+    ]
+    assert [concern.title for concern in page["concerns"]] == ["Drafts to review"]
