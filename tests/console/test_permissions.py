@@ -37,6 +37,8 @@ PAGES = {
         f"deployments/{kind}/add/": EDITORS
         for kind in ("agent", "deployment", "team", "role", "featurecontext")
     },
+    **{f"inbox/{kind}/": GROUPS for kind in ("schedule", "eventhook")},
+    **{f"inbox/{kind}/add/": EDITORS for kind in ("schedule", "eventhook")},
     "deployments/modelendpoint/add/": [ADMINISTRATORS],
     "deployments/accountlink/add/": [ADMINISTRATORS],
     "deployments/auditentry/": [ADMINISTRATORS],
@@ -112,7 +114,7 @@ def test_every_api_route_needs_a_token_and_the_right_group(api, api_for):
     for route, operations in api.get("/api/v1/schema").json()["paths"].items():
         if re.search("/(trigger|callback|turns)", route):
             continue
-        url = re.sub(r"(agents|deployments)/{\w+}", rf"\1/{uuid.UUID(int=1)}", route).format(id=1, base_id=1)
+        url = re.sub(r"(agents|deployments|event-hooks)/{\w+}", rf"\1/{uuid.UUID(int=1)}", route).format(id=1, base_id=1)
         for method in operations:
             statuses = {name: getattr(caller, method)(url).status_code for name, caller in callers.items()}
             admitted = {name for name, status in statuses.items() if status != 403}

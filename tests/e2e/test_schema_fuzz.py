@@ -45,7 +45,10 @@ def real_ids(server):
     link = server.create(f"deployments/{deployment['id']}/account-links", participant="bo", user="admin")
     base = server.create("knowledge-bases", name="fuzzed")["id"]
     [document] = server.create(f"knowledge-bases/{base}/documents", name="a.md", text="A")["results"]
+    place = {"deployment_id": deployment["id"], "room": "ops", "instruction": "Speak."}
     return {
+        "schedules": server.create("schedules", **place, cron="0 9 * * *")["id"],
+        "event-hooks": server.create("event-hooks", **place, secret=deployment["secret"])["id"],
         "knowledge-bases": base,
         "documents": document["id"],
         "agents": deployment["agent_id"],
@@ -65,8 +68,9 @@ def with_real_ids(case, ids):
     for collection, part in pairwise(parts):
         if part.startswith("{") and collection in ids:
             case.path_parameters[part.strip("{}")] = ids[collection]
-    if isinstance(case.body, dict) and "agent_id" in case.body:
-        case.body["agent_id"] = ids["agents"]
+    for name, collection in (("agent_id", "agents"), ("deployment_id", "deployments")):
+        if isinstance(case.body, dict) and name in case.body:
+            case.body[name] = ids[collection]
 
 
 def without_addresses(case, deployment):
