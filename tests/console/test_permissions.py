@@ -114,7 +114,9 @@ def test_every_api_route_needs_a_token_and_the_right_group(api, api_for):
     for route, operations in api.get("/api/v1/schema").json()["paths"].items():
         if re.search("/(trigger|callback|turns)", route):
             continue
-        url = re.sub(r"(agents|deployments|event-hooks)/{\w+}", rf"\1/{uuid.UUID(int=1)}", route).format(id=1, base_id=1)
+        url = re.sub(r"(agents|deployments|event-hooks)/{\w+}", rf"\1/{uuid.UUID(int=1)}", route).format(
+            id=1, base_id=1
+        )
         for method in operations:
             statuses = {name: getattr(caller, method)(url).status_code for name, caller in callers.items()}
             admitted = {name for name, status in statuses.items() if status != 403}

@@ -119,7 +119,8 @@ def harm(operation):
     """Whatever could spoil the real objects for other operations goes last, and a child before its parent."""
     method = operation.method.upper()
     spoils = method == "PATCH" or operation.path.endswith("/rotate-secret")
-    return method == "DELETE", spoils, -len(operation.path)
+    is_parent = operation.path in ("/api/v1/deployments/{id}", "/api/v1/agents/{id}")
+    return method == "DELETE", spoils, is_parent, -len(operation.path)
 
 
 def test_no_request_gets_a_500_or_hangs(server):
