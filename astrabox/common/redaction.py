@@ -23,6 +23,9 @@ def remember_secret(value: object) -> None:
             remember_secret(item)
     elif isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
         _secrets.update((value, quote(storable(value), safe="")))
+        scheme, _, token = value.partition(" ")
+        if scheme.lower() in ("bearer", "basic"):  # An error may quote a header's token alone.
+            remember_secret(token)
 
 
 def redact(text: str) -> str:

@@ -37,7 +37,13 @@ def has_bearer_token(headers: Mapping[str, str], secret: str) -> bool:
 
 
 async def post_signed(
-    url: str, payload: Mapping[str, Any], *, secret: str, request_id: str, **options: Any
+    url: str,
+    payload: Mapping[str, Any],
+    *,
+    secret: str,
+    request_id: str,
+    headers: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> httpx2.Response:
     """Post `payload` as signed JSON.
 
@@ -45,6 +51,7 @@ async def post_signed(
     """
     body, now = json.dumps(payload).encode(), datetime.now(UTC)
     headers = {
+        **(headers or {}),
         "content-type": "application/json",
         "webhook-id": request_id,
         "webhook-timestamp": str(int(now.timestamp())),

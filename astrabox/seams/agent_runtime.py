@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from astrabox.common.redaction import ExplainedError
 from astrabox.seams import SEAMS_API_VERSION
+from astrabox.seams.file import File
 from astrabox.seams.tool import Account
 
 
@@ -179,6 +180,10 @@ class TurnRequest:
     """One for each current message, if the Agent has knowledge."""
     needs_source: bool = False
     """The chat requires sources, so a reply without `citations` is not posted."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The Agent's secret HTTP headers, for the address in its `config`."""
+    history_key: str = ""
+    """Names the Session's history, for an agent that keeps its own. `/new` changes it."""
 
     @property
     def passages(self) -> list[Passage]:
@@ -205,6 +210,8 @@ class Reply:
     citations: Sequence[Citation] = ()
     no_answer: bool = False
     """The Agent has no answer to the question, whatever `text` says about that."""
+    files: Sequence[File] = ()
+    """Posted after the text, each as a message of its own."""
 
 
 class Suspended(BaseException):

@@ -1,12 +1,13 @@
 """Something the Agent can do during a Turn. See docs/tools.md."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from astrabox.common.redaction import ExplainedError
 from astrabox.seams import SEAMS_API_VERSION
+from astrabox.seams.file import File
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class ToolContext:
     """The attached feature contexts, each with its entity."""
 
 
+@dataclass(frozen=True)
+class ToolResult:
+    """A result with files. The model reads `value`, and the files are posted with its reply."""
+
+    value: Any = ""
+    files: Sequence[File] = ()
+
+
 class ToolError(ExplainedError):
     """The call did not work. The model reads the message and carries on."""
 
@@ -54,4 +63,4 @@ class Tool(ABC):
 
     @abstractmethod
     async def run(self, *, arguments: Mapping[str, Any], context: ToolContext) -> Any:
-        """Return text or a JSON value for the model. Unless `read_only`, a call is never repeated."""
+        """Return text, a JSON value or a `ToolResult`. Unless `read_only`, a call is never repeated."""

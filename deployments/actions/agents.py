@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from deployments.model_choice import default_model
 from deployments.models import Agent, McpServer, ModelEndpoint, Team
 
 _ENTER_AGAIN = "The address changed, so enter this again. A saved secret is never sent to a new host."
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OUR_HEADER = re.compile(r"host|content-(length|type)|transfer-encoding|webhook-.*", re.IGNORECASE)
 
 
 @transaction.atomic
@@ -34,7 +37,31 @@ def save_agent(agent: Agent | None, changes: Mapping[str, Any], *, actor: User |
         draft.row.knowledge = checked_base_ids(draft.row.knowledge)
     if draft.touches("runtime", "runtime_config"):
         draft.row.runtime_config = _runtime_config(draft.row)
+    if "headers" in changes:
+        draft.row.headers = _checked_headers(draft.row.headers or {}) or None
+    elif draft.row.headers and _address(draft.row) != _address(draft.original):
+        if _address(draft.row):
+            raise refuse("headers", _ENTER_AGAIN)
+        draft.row.headers = None
     return draft.commit(actor)
+
+
+def _address(agent: Agent) -> object:
+    return agent.runtime_config.get("url")
+
+
+def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """Refuse what cannot be sent. No message quotes a faulty name or a value, as either may be the secret."""
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise refuse(
+                "headers", "A header's name may have letters, digits and dashes, but no spaces or colons."
+            )
+        if _OUR_HEADER.fullmatch(name):
+            raise refuse("headers", f"AstraBox sets {name} itself.")
+        if not (value.isascii() and value.strip().isprintable()):
+            raise refuse("headers", f"The value of {name} must be one line of ASCII.")
+    return {name: value.strip() for name, value in headers.items()}
 
 
 def _team_named(name: str, actor: User | None) -> Team:

@@ -14,8 +14,10 @@ from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin, badge
 from deployments.admin.fields import (
     LinesField,
     ObjectField,
+    PairsField,
     Textarea,
     TextField,
+    WriteOnlyTextarea,
 )
 from deployments.admin.forms import RowForm, Section
 from deployments.admin.knowledge import KnowledgeField
@@ -26,6 +28,7 @@ _RUNTIMES = {
     "model": "A language model",
     "faq": "Its knowledge alone, with no model",
     "http": "Your own service, over HTTP",
+    "a2a": "Your own agent, over A2A",
 }
 
 
@@ -33,9 +36,15 @@ class AgentForm(RowForm):
     action = staticmethod(actions.save_agent)
     runtime = forms.ChoiceField(label="Answers come from")
     knowledge = KnowledgeField(label="Knowledge bases", help_text="Add one under Knowledge, in the menu.")
+    headers = PairsField(
+        label="Headers for your own service",
+        required=False,
+        widget=WriteOnlyTextarea(),
+        help_text="One Name=value on each line. They are stored encrypted and never shown again.",
+    )
     sections = [
         Section("Identity", ["name", "instructions"]),
-        Section("Answers", ["runtime", "model", "runtime_config"]),
+        Section("Answers", ["runtime", "model", "runtime_config", "headers", "clear_headers"]),
         Section(
             "Knowledge and tools",
             ["knowledge", "notes", "knows_manual", "min_confidence", "tools"],
@@ -88,6 +97,11 @@ class AgentForm(RowForm):
         fields["owner"].disabled = not self.actor.has_perm("deployments.change_execution_mode")
         if self.row is None:
             self.initial["owner"] = self.actor.pk
+        if self.instance.headers:
+            self.mark_stored("headers", removable=True)
+
+    def changes(self) -> dict[str, Any]:
+        return super().changes() | self.entered("headers", empty={})
 
 
 @admin.register(Agent)

@@ -10,7 +10,7 @@ from astrabox.api.requests import StrictSerializer
 from astrabox.common import limits
 from deployments import bindings
 from deployments.access import POLICY_ALIASES
-from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint, Policy, Role
+from deployments.models import AccountLink, Agent, Deployment, McpServer, ModelEndpoint, Policy, Role
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string"}]})
@@ -36,6 +36,15 @@ class UserField(serializers.RelatedField[User, Any, int]):
 
 class NameList(serializers.ListField):
     child = serializers.CharField(max_length=limits.KEY_CHARS, trim_whitespace=False)
+
+
+class SecretPairs(serializers.DictField):
+    """Secret texts by name. A request replaces all of them, and no answer shows them."""
+
+    child = serializers.CharField(allow_blank=True, max_length=10_000)
+
+    def __init__(self) -> None:
+        super().__init__(required=False, write_only=True)
 
 
 class SecretBearer(StrictSerializer):
@@ -81,6 +90,8 @@ class ModelEndpointSerializer(StrictSerializer, serializers.ModelSerializer[Mode
 class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
     team = serializers.CharField(max_length=100, required=False, allow_null=True, allow_blank=True)
     runtime_config = serializers.DictField(required=False)
+    headers = SecretPairs()
+    headers_configured = serializers.SerializerMethodField()
     model = _model_id()
     tools = NameList(required=False)
     knowledge = serializers.ListField(child=serializers.IntegerField(), required=False)
@@ -98,6 +109,8 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
             "min_confidence",
             "runtime",
             "runtime_config",
+            "headers",
+            "headers_configured",
             "secret",
             "model",
             "tools",
@@ -109,6 +122,40 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
             "monthly_budget",
             "created_at",
         ]
+
+    def get_headers_configured(self, agent: Agent) -> bool:
+        return bool(agent.headers)
+
+
+class RoleSerializer(StrictSerializer, serializers.ModelSerializer[Role]):
+    tools = NameList(required=False)
+    approve = NameList(required=False)
+    contexts = NameList(required=False)
+    channels = NameList(required=False)
+    knowledge = serializers.ListField(child=serializers.IntegerField(), required=False, allow_null=True)
+
+    class Meta:
+        model = Role
+        fields = [
+            *("id", "name", "instructions", "tools", "approve", "contexts", "channels", "knowledge"),
+            "created_at",
+        ]
+
+
+class McpServerSerializer(StrictSerializer, serializers.ModelSerializer[McpServer]):
+    command = NameList(required=False)
+    secrets = SecretPairs()
+    secrets_configured = serializers.SerializerMethodField()
+
+    class Meta:
+        model = McpServer
+        fields = [
+            *("id", "name", "transport", "url", "command", "secrets", "secrets_configured"),
+            *("needs_approval", "timeout_seconds", "created_at"),
+        ]
+
+    def get_secrets_configured(self, server: McpServer) -> bool:
+        return bool(server.secrets)
 
 
 class SearchSerializer(StrictSerializer):

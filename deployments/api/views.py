@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -17,7 +18,7 @@ from astrabox.api.routing import UUID_PATTERN, Resource
 from deployments import actions
 from deployments.api import serializers
 from deployments.knowledge.search import search
-from deployments.models import AccountLink, Agent, Deployment, ModelEndpoint
+from deployments.models import AccountLink, Agent, Deployment, McpServer, ModelEndpoint, Role
 
 
 class EditableResource(
@@ -76,6 +77,33 @@ class Models(ConfiguredResource):
 
     def perform_destroy(self, instance: ModelEndpoint) -> None:
         actions.delete_model_endpoint(instance, actor=self.actor)
+
+
+class Roles(ConfiguredResource):
+    lookup_value_regex = Resource.lookup_value_regex
+    queryset = Role.objects.all()
+    serializer_class = serializers.RoleSerializer
+    filterset_fields = ["name"]
+    save = staticmethod(actions.save_role)
+
+    def perform_destroy(self, instance: Role) -> None:
+        actions.delete_role(instance, actor=self.actor)
+
+
+class SuperusersOnly(BasePermission):
+    message = "Only a superuser may configure MCP servers: they run programs."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return request.user.is_superuser
+
+
+class McpServers(ConfiguredResource):
+    lookup_value_regex = Resource.lookup_value_regex
+    permission_classes = [SuperusersOnly]
+    queryset = McpServer.objects.all()
+    serializer_class = serializers.McpServerSerializer
+    filterset_fields = ["name"]
+    save = staticmethod(actions.save_mcp_server)
 
 
 class Deployments(ConfiguredResource):

@@ -82,6 +82,8 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
         result_url=result_url(turn),
         searches=knowledge.search_for_messages(agent, role, turn, current, history),
         needs_source=terms.needs_source,
+        headers=agent.headers or {},
+        history_key=f"{deployment.pk}:{turn.session_id}:{turn.session.history_after}",
     )
 
 

@@ -44,7 +44,11 @@ class PostedQuestion(_Strict):
         )
 
 
-class PostedUsage(_Strict):
+class PostedUsage(BaseModel):
+    """Other keys, such as `total_tokens`, are ignored."""
+
+    model_config = ConfigDict(defer_build=True)
+
     input_tokens: _Count = 0
     output_tokens: _Count = 0
     cost: Annotated[float, Field(ge=0, le=10**9)] | None = None

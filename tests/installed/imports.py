@@ -11,8 +11,8 @@ from pathlib import Path
 
 import django
 
-# The plugin test kit runs under its user's pytest, and local transcription is the `voice` extra.
-OPTIONAL = {"pytest", "faster_whisper"}
+# The plugin test kit runs under its user's pytest, and the others belong to the `voice` and `a2a` extras.
+OPTIONAL = {"pytest", "faster_whisper", "a2a"}
 
 
 def imports_in(node):

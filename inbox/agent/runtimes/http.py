@@ -2,7 +2,6 @@
 
 import base64
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import httpx2
@@ -13,7 +12,6 @@ from astrabox.common import http, webhooks
 from astrabox.common.payloads import parse_json_object, problems_by_path, summarise
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.agent_runtime import (
-    AgentRuntime,
     Reply,
     RuntimeFailure,
     TurnFile,
@@ -21,20 +19,13 @@ from astrabox.seams.agent_runtime import (
     TurnMessage,
     TurnRequest,
 )
-from astrabox.seams.channel import DeliveryError, PermanentDeliveryError
-from astrabox.seams.channel.descriptor import ChannelField, clean_fields
+from astrabox.seams.channel import DeliveryError
+from inbox.agent.runtimes.remote import RemoteRuntime, not_taken
 from inbox.turns.deferred import Posted
 
-_CONFIG = (ChannelField("url", "URL"),)
 
-
-class HttpRuntime(AgentRuntime):
+class HttpRuntime(RemoteRuntime):
     name = "http"
-
-    def normalize_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        cleaned = clean_fields(_CONFIG, config)
-        http.check_url("url", cleaned["url"])
-        return cleaned
 
     async def run(self, *, turn: TurnRequest, host: TurnHost) -> Reply:
         response = await _post(turn)
@@ -62,14 +53,12 @@ async def _post(turn: TurnRequest) -> httpx2.Response:
             _payload(turn),
             secret=turn.secret,
             request_id=request_id,
+            headers=turn.headers,
             timeout=settings.MODEL_TIMEOUT_SECONDS,
         )
         http.raise_for_status(response)
     except DeliveryError as error:
-        retry, wait = not isinstance(error, PermanentDeliveryError), getattr(error, "retry_after", None)
-        raise RuntimeFailure(
-            f"The agent did not take the Turn. {error}", retry=retry, retry_after=wait
-        ) from None
+        raise not_taken(error) from None
     return response
 
 
@@ -88,6 +77,7 @@ def _payload(turn: TurnRequest) -> dict[str, Any]:
         "type": "turn",
         "turn_id": turn.turn_id,
         "session_id": turn.session_id,
+        "history_key": turn.history_key,
         "deployment_id": turn.deployment_id,
         "agent": {"id": turn.agent_id, "name": turn.agent_name},
         "conversation": turn.conversation,
