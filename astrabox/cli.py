@@ -21,8 +21,10 @@ def main() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
+    from django.db import DatabaseError
 
     from astrabox.command_list import help_text
+    from astrabox.db.damage import damage_advice, is_damage
 
     try:
         django.setup()
@@ -32,3 +34,7 @@ def main() -> None:
             execute_from_command_line(sys.argv)
     except ImproperlyConfigured as error:
         sys.exit(f"AstraBox cannot start: {error}")
+    except DatabaseError as error:
+        if not is_damage(error):
+            raise
+        sys.exit(damage_advice())

@@ -24,6 +24,7 @@ GROUPS = {
         "backup": "Write the database and its files to a ZIP file",
         "restore": "Load a backup",
         "rotate_keys": "Encrypt every stored secret with a new key",
+        "discard_secrets": "Give up the secrets whose key is lost, and keep all else",
         "prune": "Remove text that is older than the retention period",
         "erase": "Remove everything that one sender said",
     },

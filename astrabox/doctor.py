@@ -10,6 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from astrabox import plugins
 from astrabox.common.redaction import describe_error
+from astrabox.db.damage import damage_advice, is_damage
 from astrabox.environment import misspelt_settings
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.work import heartbeat
@@ -26,6 +27,9 @@ def database() -> Iterator[Finding]:
     try:
         executor = MigrationExecutor(connection)
     except DatabaseError as failure:
+        if is_damage(failure):
+            yield error("The database cannot be read.", damage_advice())
+            return
         fix = (
             f"Check the disk and the permissions of {settings.HOME}, or restore a backup."
             if settings.EMBEDDED
@@ -33,7 +37,9 @@ def database() -> Iterator[Finding]:
         )
         yield error(f"The database cannot be read. {describe_error(failure)}", fix)
         return
-    if not executor.loader.applied_migrations:
+    if settings.EMBEDDED and _has_damaged_pages():
+        yield error("Parts of the database cannot be read.", damage_advice())
+    elif not executor.loader.applied_migrations:
         yield error("The database is empty.", "Run `astrabox serve` once, or check ASTRABOX_HOME.")
     elif plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
         yield error(
@@ -41,6 +47,14 @@ def database() -> Iterator[Finding]:
         )
     else:
         yield ok(f"{connection.display_name} answers, and its schema is current.")
+
+
+def _has_damaged_pages() -> bool:
+    """Read the whole SQLite file, which a start does not."""
+    try:
+        return connection.cursor().execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
+    except DatabaseError:
+        return True
 
 
 @check("broker")

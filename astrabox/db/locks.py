@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from django.db import transaction
+from django.db import InternalError, OperationalError, transaction
 
 from astrabox.db.statements import execute, own_database
 
 _unhurried: ContextVar[bool] = ContextVar("unhurried", default=False)
 
 _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+write_failed = threading.Event()
+"""Set when the database refuses a transaction, as on a full disk. `health.can_write` clears it."""
 
 
 def release_connection() -> None:
@@ -51,6 +54,9 @@ def serialised(key: str) -> Iterator[None]:
             if database.vendor == "postgresql":
                 execute(database, "SELECT pg_advisory_xact_lock(%s::bigint)", [zlib.crc32(key.encode())])
             yield
+    except (OperationalError, InternalError):
+        write_failed.set()
+        raise
     finally:
         # First, so that the next writer gets this connection, whose cache is current.
         release_connection()

@@ -7,6 +7,7 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.response import SimpleTemplateResponse
 
+from astrabox.db import health
 from astrabox.signals import probing
 from astrabox.work.runner import stopping
 
@@ -38,7 +39,7 @@ def _why_not_ready() -> str | None:
         return "database"
     except ImproperlyConfigured:
         return "encryption_key"
-    return None
+    return None if health.can_write() else "cannot_write"
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

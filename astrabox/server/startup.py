@@ -30,6 +30,30 @@ def lock_data_folder() -> BaseFileLock:
     return lock
 
 
+@contextmanager
+def no_server_running() -> Iterator[None]:
+    """Refuse to run the block beside a server."""
+    if settings.EMBEDDED:
+        lock = lock_data_folder()
+        try:
+            yield
+        finally:
+            lock.release()
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND starts_with(application_name, 'astrabox-') "
+            "AND application_name <> current_setting('application_name')"
+        )
+        if cursor.fetchone():
+            raise CommandError(
+                "Another server is already using this database. Stop every AstraBox process. "
+                "Nothing has been changed."
+            )
+    yield
+
+
 def prepare() -> list[str]:
     """Migrate, and make whatever a first start needs. Returns lines for the operator."""
     with _one_process_at_a_time():

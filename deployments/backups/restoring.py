@@ -17,8 +17,9 @@ from django.db import DatabaseError, connection
 from astrabox.common import files
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
+from astrabox.db.damage import damage_advice, is_damage
 from astrabox.operations.tables import Row, Schema, rebuilt
-from astrabox.server.startup import lock_data_folder
+from astrabox.server.startup import no_server_running
 from deployments.actions import audit
 from deployments.backups import layout
 from deployments.encryption import keys
@@ -41,7 +42,7 @@ def restore(path: Path, *, force: bool = False, dry_run: bool = False) -> layout
         if dry_run:
             return manifest
         secret_key = archive.read(layout.SECRET_KEY) if layout.SECRET_KEY in archive.namelist() else b""
-        with _no_server_running():
+        with no_server_running():
             unused_files = _replace_data(archive, manifest, ring)
     for name in unused_files:
         default_storage.delete(name)
@@ -63,6 +64,8 @@ def _errors_as_refusals(path: Path) -> Iterator[None]:
     except OSError as error:
         raise _refusal(f"{error.filename or path} cannot be used: {error.strerror}.") from None
     except DatabaseError as error:
+        if is_damage(error):
+            raise _refusal(damage_advice()) from None
         raise _refusal(f"The database refused the backup ({describe_error(error)}).") from None
     except (*_DAMAGE, ValidationError, SuspiciousFileOperation) as error:
         raise _refusal(f"{path} is damaged, or is not a backup ({type(error).__name__}).") from None
@@ -105,26 +108,6 @@ def _holds_data() -> bool:
     used = {"auth_user", "deployments_agent"} & set(connection.introspection.table_names())
     with connection.cursor() as cursor:
         return any(cursor.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() for table in used)
-
-
-@contextmanager
-def _no_server_running() -> Iterator[None]:
-    if settings.EMBEDDED:
-        lock = lock_data_folder()
-        try:
-            yield
-        finally:
-            lock.release()
-        return
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-            "AND starts_with(application_name, 'astrabox-') "
-            "AND application_name <> current_setting('application_name')"
-        )
-        if cursor.fetchone():
-            raise _refusal("Another server is already using this database. Stop every AstraBox process.")
-    yield
 
 
 def _replace_data(archive: ZipFile, manifest: layout.Manifest, ring: list[str]) -> set[str]:

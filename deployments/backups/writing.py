@@ -46,10 +46,13 @@ def _archive(path: Path, *, keep: bool) -> Iterator[ZipFile]:
 
 def _fill(archive: ZipFile, with_keys: bool) -> layout.Manifest:
     with snapshot():
+        fingerprint = Installation.objects.values_list("key_fingerprint", flat=True).first() or ""
+        if keys.is_missing(fingerprint):
+            why = f"No backup was written, since it could not be restored. {keys.EncryptionKeyError()}"
+            raise APIError("BACKUP_FAILED", why)
         schema = Schema.of_database()
         rows = {table.name: _write_rows(archive, table) for table in schema.tables}
         names = sorted({name for table in schema.tables for name in table.file_names()})
-        fingerprint = Installation.objects.values_list("key_fingerprint", flat=True).first() or ""
     copied = _write_files(archive, names)
     manifest = layout.Manifest(
         created_at=timezone.now(),
@@ -58,7 +61,7 @@ def _fill(archive: ZipFile, with_keys: bool) -> layout.Manifest:
         files=copied,
         missing_files=len(names) - copied,
         key_fingerprint=fingerprint,
-        keys_included=with_keys and keys.find(fingerprint, keys.ring()) is not None,
+        keys_included=with_keys and bool(fingerprint),
     )
     if manifest.keys_included:
         _write_keys(archive)

@@ -32,7 +32,8 @@ class EncryptionKeyError(ImproperlyConfigured):
         where = "ASTRABOX_ENCRYPTION_KEYS" + ("" if settings.ENCRYPTION_KEYS else f" or in {key_file()}")
         super().__init__(
             "The encryption key that this database was written with is missing. "
-            f"Put it back in {where}. Nothing has been changed."
+            f"Put it back in {where}. If it is lost for good, run `astrabox discard_secrets`. "
+            "Nothing has been changed."
         )
 
 
@@ -73,6 +74,11 @@ def require_owner() -> None:
 def find(wanted: str, keys: Iterable[str]) -> str | None:
     """The key with the `wanted` fingerprint."""
     return next((key for key in keys if fingerprint(key) == wanted), None)
+
+
+def is_missing(wanted: str) -> bool:
+    """Whether `wanted` is the fingerprint of a key that this process does not hold."""
+    return bool(wanted) and find(wanted, ring()) is None
 
 
 def fingerprint(key: str) -> str:

@@ -24,7 +24,7 @@ class Rotation:
 
 def read_secrets() -> int:
     """Decrypt every stored secret, and count them. Raises an `EncryptionKeyError` for a missing key."""
-    columns = (model._base_manager.values_list(name, flat=True) for model, name in _secret_columns())
+    columns = (model._base_manager.values_list(name, flat=True) for model, name in secret_columns())
     return sum(value is not None for column in columns for value in column)
 
 
@@ -83,7 +83,7 @@ def _encrypt_with(key: str) -> None:
     # the Installation, which is the order that an edit takes.
     stored = [
         (model, name, pk, value)
-        for model, name in _secret_columns()
+        for model, name in secret_columns()
         for pk, value in model._base_manager.select_for_update(no_key=True).values_list("pk", name)
     ]
     Installation.objects.update(key_fingerprint=keys.fingerprint(key))
@@ -92,7 +92,7 @@ def _encrypt_with(key: str) -> None:
     audit(None, "keys_rotated", Installation.load())
 
 
-def _secret_columns() -> list[tuple[type[models.Model], str]]:
+def secret_columns() -> list[tuple[type[models.Model], str]]:
     return [
         (model, field.name)
         for model in apps.get_models()
