@@ -1,7 +1,7 @@
 """The base of management commands that report something."""
 
-import json
 import re
+from itertools import islice
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -50,7 +50,11 @@ class ReportingCommand(BaseCommand):
         except APIError as error:
             raise CommandError(error.message) from None
         if options["json"]:
-            self.stdout.write(json.dumps(report, cls=DjangoJSONEncoder, indent=2))
+            # In pieces, as a backtest's report may have 100,000 rows.
+            pieces = DjangoJSONEncoder(indent=2).iterencode(report)
+            while some := "".join(islice(pieces, 10_000)):
+                self.stdout.write(some, ending="")
+            self.stdout.write()
             return
         console = _PlainConsole()
         with console.capture() as captured:

@@ -1,4 +1,4 @@
-"""Trial Turns, which run the real `model` runtime with the built-in tools and store nothing."""
+"""Trial Turns, which use the real runtimes, run no tool and store nothing."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,19 +6,45 @@ from typing import Any
 from django.utils import timezone
 
 from astrabox.seams.agent_runtime import (
+    AgentRuntime,
     Answer,
     Ask,
     Exchange,
     ModelSettings,
+    Reply,
     RuntimeFailure,
     ToolSpec,
     TurnMessage,
     TurnRequest,
 )
+from inbox.agent import llm, prompt
+from inbox.agent.runtimes.faq import FaqRuntime
 from inbox.agent.runtimes.model import ModelRuntime
 from inbox.agent.tools.base import spec_of
 from inbox.agent.tools.catalogue import BUILTINS
 from inbox.turns.usage import Usage
+
+RUNTIMES: Mapping[str, type[AgentRuntime]] = {"model": ModelRuntime, "faq": FaqRuntime}
+"""The runtimes that act only through their host, and so can be tried safely."""
+
+_TYPICAL_REPLY_TOKENS = 300
+
+
+async def reply(runtime: str, request: TurnRequest, used: Usage) -> Reply:
+    """Write the reply to a request that offers no tools."""
+    host = _Host(used, tool_result="Error: there are no tools. Answer without one.")
+    written = await RUNTIMES[runtime]().run(turn=request, host=host)
+    return Reply(written) if isinstance(written, str) else written
+
+
+def estimate(request: TurnRequest) -> Usage:
+    """Estimate what `reply` will use with the `model` runtime."""
+    from inbox.agent.llm.prices import estimated_cost
+
+    assert request.model is not None
+    tokens_in = llm.estimate_tokens(prompt.system_prompt(request)) + prompt.current_message(request).tokens
+    tokens_out = min(_TYPICAL_REPLY_TOKENS, request.model.max_output_tokens)
+    return Usage(tokens_in, tokens_out, estimated_cost(request.model, tokens_in, tokens_out))
 
 
 async def greet(model: ModelSettings, used: Usage, *, tools: bool) -> str:
@@ -34,8 +60,8 @@ async def look_up(model: ModelSettings, used: Usage) -> bool:
 
 
 async def _reply(request: TurnRequest, host: "_Host") -> str:
-    if reply := (await ModelRuntime().run(turn=request, host=host)).text.strip():
-        return reply
+    if text := (await ModelRuntime().run(turn=request, host=host)).text.strip():
+        return text
     raise RuntimeFailure("The model's reply was empty.")
 
 
@@ -71,7 +97,12 @@ class _Host:
     """So that the runtime reports a failure at once, and does not wait to try again."""
     searches = ()
 
-    def __init__(self, used: Usage) -> None:
+    def __init__(
+        self,
+        used: Usage,
+        tool_result: str = "The opening hours are 9 to 5. Now answer, without another tool.",
+    ) -> None:
+        self._tool_result = tool_result
         self.called_a_tool = False
         self._used = used
 
@@ -97,7 +128,7 @@ class _Host:
 
     async def call_tool(self, *, call_id: str, name: str, arguments: Mapping[str, Any]) -> str:
         self.called_a_tool = True
-        return "The opening hours are 9 to 5. Now answer, without another tool."
+        return self._tool_result
 
     async def ask(self, *, key: str, question: Ask) -> Answer:
         raise RuntimeFailure("A trial has no chat to ask in.", retry=False)

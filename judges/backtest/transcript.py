@@ -1,20 +1,30 @@
-"""Reading a chat from JSON Lines. Reply links are never read, as labels are often derived from them."""
+"""Reading a chat's history from a file: a platform's export, or JSON Lines."""
 
+import codecs
+import io
+import zlib
+from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import IO
+from zipfile import BadZipFile, ZipFile
 
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
-from astrabox.common.files import read_text
+from astrabox.common import limits
 from astrabox.common.payloads import parse_json_object, problems_by_path, summarise
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelRoom, ChannelSender
 from inbox.messages.facts import Facts
+from judges.backtest.exports import files
+from judges.backtest.exports.reading import ACCEPTED, read_export
 from judges.backtest.history import Line
 
 
 class _Record(BaseModel):
+    """A line of JSON Lines. Reply links are never read, as labels are often derived from them."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     text: str | None
@@ -51,21 +61,74 @@ class _Record(BaseModel):
 
 
 def read_transcript(path: Path) -> list[Line]:
-    """Read the file's messages, in order. Raises an `APIError` that names the first faulty line."""
-    # Not `splitlines`, which also breaks at characters that JSON allows inside a text.
-    numbered = enumerate(read_text(path).split("\n"), 1)
+    """Read the messages of a file or folder, in order. Raises an `APIError` that names the first fault."""
+    try:
+        if path.is_dir():
+            return read_export(str(path), files.in_folder(path))
+        with path.open("rb") as file:
+            return read_file(file if file.seekable() else io.BytesIO(file.read()), str(path))
+    except OSError as error:
+        raise APIError("UNREADABLE_FILE", f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def read_file(file: IO[bytes], name: str) -> list[Line]:
+    """Read an open file, as whatever its content shows it to be."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    start = file.read(limits.MIB).removeprefix(codecs.BOM_UTF8).lstrip()
+    file.seek(0)
+    if start.startswith(b"PK"):
+        return _read_archive(file, name)
+    files.check_size(name, size)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise _not_utf8(name)
+    if not start or _is_json_lines(start.partition(b"\n")[0], name):
+        return _read_json_lines(file, name)
+    if not start.startswith((b"{", b"[")):
+        raise files.refusal(f"{name} is not a history that can be read. {ACCEPTED}")
+    return read_export(name, [files.Member(PurePosixPath(name), size, lambda: file)])
+
+
+def _read_archive(file: IO[bytes], name: str) -> list[Line]:
+    try:
+        # Slack writes names in UTF-8 without marking them so.
+        with ZipFile(file, metadata_encoding="utf-8") as archive:
+            return read_export(name, files.in_archive(archive, name))
+    except (BadZipFile, EOFError, NotImplementedError, ValueError, zlib.error) as error:
+        raise files.refusal(f"{name} cannot be unpacked ({error}). Download it again.") from None
+
+
+def _is_json_lines(first_line: bytes, name: str) -> bool:
+    with suppress(APIError):
+        return parse_json_object(first_line).keys().isdisjoint({"messages", "chats"}) and (
+            name.endswith(".jsonl") or b'"text"' in first_line
+        )
+    return name.endswith(".jsonl")
+
+
+def _read_json_lines(file: IO[bytes], name: str) -> list[Line]:
     now = timezone.now()
-    lines = [_record(path, number, text).as_line(number, now) for number, text in numbered if text.strip()]
+    try:
+        with io.TextIOWrapper(file, encoding="utf-8-sig") as texts:
+            lines = [
+                _record(name, n, text).as_line(n, now) for n, text in enumerate(texts, 1) if text.strip()
+            ]
+    except UnicodeDecodeError:
+        raise _not_utf8(name) from None
     if not lines:
-        raise APIError("INVALID_TRANSCRIPT", f"{path} holds no message.")
+        raise files.refusal(f"{name} holds no message.")
     return lines
 
 
-def _record(path: Path, number: int, text: str) -> _Record:
+def _not_utf8(name: str) -> APIError:
+    return APIError("UNREADABLE_FILE", f"{name} is not UTF-8 text. Save it as UTF-8.")
+
+
+def _record(name: str, number: int, text: str) -> _Record:
     try:
         return _Record.model_validate(parse_json_object(text))
     except APIError:
         problem = "each line must be one whole JSON object"
     except ValidationError as error:
         problem = summarise(problems_by_path(error))
-    raise APIError("INVALID_TRANSCRIPT", f"{path}, line {number}: {problem}.")
+    raise files.refusal(f"{name}, line {number}: {problem}.")

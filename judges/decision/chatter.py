@@ -59,6 +59,15 @@ def has_question_mark(text: str) -> bool:
     return _QUESTION_MARK.search(_LINK.sub("", text)) is not None
 
 
+def looks_like_a_question(text: str) -> bool:
+    """Whether the text asks something of the whole chat, going by its words alone."""
+    text = _LINK.sub("link", text)
+    words = len(_WORD.findall(text))
+    if _HANDLE.match(text) or words <= _SHORTEST_QUESTION:
+        return False
+    return bool(_QUESTION_MARK.search(text) or (words > _FEW_WORDS and _ASKS.search(text)))
+
+
 def _in_talk_with_agent(case: Case, recent: Sequence[Said]) -> bool:
     """Whether the sender is already talking with the Agent, when even "yes" may be meant for it."""
     if case.lookups.topic != case.facts.chat and case.lookups.participated(case.revision):

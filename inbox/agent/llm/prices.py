@@ -45,6 +45,12 @@ class Prices:
         return None
 
 
+def estimated_cost(model: ModelSettings, input_tokens: int, output_tokens: int) -> float | None:
+    """Return what a call of this size would cost, or None if the model has no known price."""
+    usage = RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens)
+    return Prices(model, model.provider.removesuffix("_responses")).cost(usage)
+
+
 def _listed_under(model: ModelSettings, vendor: str) -> str | None:
     """The provider that lists this model: the one at its address, or else the configured one."""
     with suppress(LookupError):

@@ -1,0 +1,83 @@
+"""Telling the exports apart by their content, and putting their messages in order."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from judges.backtest.exports import discord, slack, telegram
+from judges.backtest.exports.files import Member, check_messages, refusal
+from judges.backtest.exports.streaming import Cursor, cursor_in
+from judges.backtest.history import Line
+
+ACCEPTED = (
+    "Give a Slack export (the ZIP or its folder), Telegram Desktop's result.json, "
+    "DiscordChatExporter's JSON, or JSON Lines with `room`, `sender` and `text`."
+)
+
+_Chat = discord.Chat | telegram.Chat
+
+
+class _Found(NamedTuple):
+    lines: Iterator[Line]
+    is_group: bool
+
+
+def read_export(name: str, members: Sequence[Member]) -> list[Line]:
+    """Return the messages, oldest first. One that two files hold counts once."""
+    lines: dict[str, Line] = {}
+    for line in slack.read(members) if any(map(slack.is_day, members)) else _chat_lines(name, members):
+        lines.setdefault(line.id, line)
+        check_messages(name, len(lines))
+    if not lines:
+        raise refusal(f"{name} holds no message that anybody wrote in a group.")
+    return sorted(lines.values(), key=lambda line: line.sent_at)
+
+
+def _chat_lines(name: str, members: Sequence[Member]) -> Iterator[Line]:
+    """Yield the lines of the groups or, if the export is of one chat, of that whatever it is."""
+    chats: list[_Found] = []
+    # Beside result.json lie the files that people sent, which may be JSON too.
+    for member in [each for each in members if each.path.name == "result.json"] or members:
+        with cursor_in(member) as cursor:
+            chats += _chats_in(cursor, str(member.path))
+    if not chats:
+        raise refusal(f"{name} is not a history that can be read. {ACCEPTED}")
+    for chat in chats:
+        if chat.is_group or len(chats) == 1:
+            yield from chat.lines
+
+
+def _chats_in(cursor: Cursor, where: str) -> Iterator[_Found]:
+    """Read a value that is a chat, or that lists chats as the export of a whole Telegram account does."""
+    if not cursor.at_object:
+        cursor.skip()
+        return
+    header: dict[str, Any] = {}
+    chat: _Chat | None = None
+    for key in cursor.keys():  # noqa: SIM118
+        if key == "messages" and cursor.at_array:
+            chat = _read_messages(cursor, where, header)
+        elif key == "list" and cursor.at_array:
+            for number in cursor.items():
+                yield from _chats_in(cursor, f"{where}, chat {number}")
+        elif key in ("chats", "left_chats"):
+            yield from _chats_in(cursor, where)
+        elif key in ("id", "type", "name", "channel"):
+            header[key] = cursor.value()
+        else:
+            cursor.skip()
+    if chat and chat.is_named_by(header):
+        yield _Found(chat.lines(header, where), chat.is_group(header))
+
+
+def _read_messages(cursor: Cursor, where: str, header: dict[str, Any]) -> _Chat | None:
+    """Read a list of messages in the format of its first one, or pass over it if that has neither."""
+    chat: _Chat | None = discord.Chat() if "channel" in header else telegram.Chat()
+    for number in cursor.items():
+        check_messages(where, number)
+        message = cursor.value()
+        if number == 1:
+            keys = set(message) if isinstance(message, dict) else set()
+            chat = discord.Chat() if "author" in keys else telegram.Chat() if {"id", "type"} <= keys else None
+        if chat:
+            chat.add(message, f"{where}, message {number}")
+    return chat

@@ -1,0 +1,136 @@
+"""A Slack export: lists of users and channels, and a folder for each channel with a file for each day.
+
+https://slack.com/help/articles/220556107-How-to-read-Slack-data-exports
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from astrabox.seams.channel import ChannelRoom, ChannelSender, ChannelThread
+from judges.backtest.exports.files import Member, refusal
+from judges.backtest.exports.posts import Post, R, Record, checked, lines_of, profile, with_files
+from judges.backtest.exports.streaming import cursor_in
+from judges.backtest.history import Line
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
+_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_SPOKEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast"}
+_SLACK_ITSELF = {"USLACK", "USLACKBOT"}
+
+_Ts = Annotated[str, Field(pattern=r"^[0-9]{1,10}(\.[0-9]{1,9})?$")]
+
+
+class _Profile(Record):
+    display_name: str | None = None
+    real_name: str | None = None
+    name: str | None = None
+
+
+class _User(Record):
+    id: str
+    name: str = ""
+    real_name: str = ""
+    is_bot: bool = False
+    profile: _Profile = _Profile()
+
+    @property
+    def shown(self) -> str:
+        return self.profile.display_name or self.profile.real_name or self.real_name or self.name
+
+
+class _Channel(Record):
+    id: str
+    name: str = ""
+
+
+class _File(Record):
+    name: str | None = None
+
+
+class _Message(Record):
+    ts: _Ts
+    subtype: str = ""
+    text: str = ""
+    user: str = ""
+    bot_id: str = ""
+    username: str = ""
+    user_profile: _Profile = _Profile()
+    thread_ts: _Ts | None = None
+    files: list[_File] = []
+
+
+def is_day(member: Member) -> bool:
+    return _DAY.fullmatch(member.path.name) is not None
+
+
+def read(members: Sequence[Member]) -> Iterator[Line]:
+    """Yield the messages of the channels. Direct messages are left out, as the Agent is not in them."""
+    users = {user.id: user for user in _listed(members, _User, "users.json", "org_users.json")}
+    channels = {each.name: each.id for each in _listed(members, _Channel, "channels.json", "groups.json")}
+    private = {each.name or each.id for each in _listed(members, _Channel, "dms.json", "mpims.json")}
+    names = {id_: name for name, id_ in channels.items()} | {id_: user.shown for id_, user in users.items()}
+    for day in filter(is_day, members):
+        if (folder := day.path.parent.name) not in private:
+            channel = channels.get(folder, folder)
+            room = ChannelRoom(f"slack:chat:{channel}", title=f"#{folder}")
+            spoken = filter(_is_spoken, _records(day, _Message))
+            yield from lines_of((_post(each, users, names) for each in spoken), room, f"{channel}:")
+
+
+def _listed(members: Sequence[Member], kind: type[R], *names: str) -> Iterator[R]:
+    for member in members:
+        if member.path.name in names:
+            yield from _records(member, kind)
+
+
+def _records(member: Member, kind: type[R]) -> Iterator[R]:
+    with cursor_in(member) as cursor:
+        if not cursor.at_array:
+            raise refusal(f"{member.path} is not a list, as it is in a Slack export.")
+        for number in cursor.items():
+            yield checked(kind, cursor.value(), f"{member.path}, entry {number}")
+
+
+def _is_spoken(message: _Message) -> bool:
+    has_author = bool(message.user or message.bot_id)
+    return has_author and message.subtype in _SPOKEN and message.user not in _SLACK_ITSELF
+
+
+def _post(message: _Message, users: Mapping[str, _User], names: Mapping[str, str]) -> Post:
+    root = None if message.thread_ts == message.ts else message.thread_ts
+    text = _MARKUP.sub(lambda found: _as_shown(found[1], found[2], names), message.text)
+    text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return Post(
+        id=message.ts,
+        sender=f"slack:user:{message.user or message.bot_id}",
+        profile=_sender(message, users.get(message.user)),
+        text=with_files(text, (file.name for file in message.files if file.name)),
+        sent_at=datetime.fromtimestamp(float(message.ts), UTC),
+        reply_to=root,
+        thread=ChannelThread(root) if root else None,
+    )
+
+
+def _sender(message: _Message, user: _User | None) -> ChannelSender:
+    """Name the sender. A guest from another workspace is not in users.json, but has a profile here."""
+    if user:
+        return profile(user.shown, user.name or None, user.is_bot or bool(message.bot_id))
+    own = message.user_profile
+    name = own.display_name or own.real_name or message.username or message.user or message.bot_id
+    return profile(name, own.name, bool(message.bot_id))
+
+
+def _as_shown(target: str, label: str | None, names: Mapping[str, str]) -> str:
+    """Write out `<@U1>`, `<#C1|help>`, `<!here>` or `<https://example.com|a link>`."""
+    sign, subject = target[0], target[1:]
+    if sign in "@#":
+        return sign + (names.get(subject) or label or subject)
+    if sign == "!":
+        return f"@{subject}" if subject in ("channel", "everyone", "here") else label or f"@{subject}"
+    if label and target.endswith(label):
+        return label
+    return f"[{label}]({target})" if label else target
