@@ -9,6 +9,8 @@ urlpatterns = [
         {
             "agents": views.Agents,
             "models": views.Models,
+            "roles": views.Roles,
+            "mcp-servers": views.McpServers,
             "knowledge-bases": knowledge.KnowledgeBases,
             "knowledge-bases/(?P<base_id>[0-9]{1,18})/documents": knowledge.Documents,
             "deployments": views.Deployments,

@@ -29,6 +29,7 @@ def server(tmp_path_factory):
     ):
         install.start()
         install.model_address = {"provider": "openai", "base_url": model.base_url}
+        install.mcp_address = {"transport": "http", "url": f"{receiver.url}/mcp", "command": []}
         install.deployment = install.deploy(channel_config={"callback_url": f"{receiver.url}/replies"})
         install.trigger(install.deployment, sender="ann", text="Hello")
         wait_for(lambda: install.results("deliveries", state="delivered"), "the reply")
@@ -58,6 +59,8 @@ def real_ids(server):
         "deliveries": message["deliveries"][0]["id"],
         "admissions": item["id"],
         "account-links": link["id"],
+        "roles": server.create("roles", name="fuzzed")["id"],
+        "mcp-servers": server.create("mcp-servers", name="fuzzed", **server.mcp_address)["id"],
         "models": server.create("models", name="fuzzed", model_name="fake", **server.model_address)["id"],
     }
 
@@ -90,6 +93,12 @@ def with_the_fake_model(case, address):
         case.body |= address
 
 
+def without_commands(case, address):
+    """An MCP server is an address to call or a command to run, so every one gets our receiver's address."""
+    if case.operation.path.startswith("/api/v1/mcp-servers") and isinstance(case.body, dict):
+        case.body |= address
+
+
 def statuses_of(operation, server, ids, session):
     secret = {"authorization": f"Bearer {server.deployment['secret']}"}
     login = {"authorization": server.api.headers["authorization"]}
@@ -106,6 +115,7 @@ def statuses_of(operation, server, ids, session):
             with_real_ids(case, ids)
         without_addresses(case, server.deployment)
         with_the_fake_model(case, server.model_address)
+        without_commands(case, server.mcp_address)
         headers = secret if operation.path.endswith("/trigger") else login
         response = case.call(server.url, session, headers, timeout=HANG_SECONDS, allow_redirects=False)
         assert response.status_code < 500, f"{case.as_curl_command()}\n{server.log[-3000:]}"
