@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -17,6 +18,8 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
+
+UPLOAD_TIMEOUT = httpx2.Timeout(120, connect=5)
 
 _MAX_REDIRECTS = 5
 _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
@@ -66,6 +69,15 @@ async def request(method: str, url: str, **options: Any) -> httpx2.Response:
         raise PermanentDeliveryError("The configured address or token cannot be used in a request.") from None
     except httpx2.RequestError as error:
         raise UnknownDeliveryOutcomeError(f"No answer came back ({type(error).__name__}).") from None
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Treat a lost answer as transient, for a request that posts nothing, such as a bare upload."""
+    try:
+        yield
+    except UnknownDeliveryOutcomeError as error:
+        raise TransientDeliveryError(str(error)) from None
 
 
 def raise_for_status(response: httpx2.Response, detail: str = "") -> None:

@@ -17,7 +17,7 @@ import pytest
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from astrabox.seams import SEAMS_API_VERSION
-from astrabox.seams.channel import Binding, ChannelInbound, ChannelProvider, ChannelRoute
+from astrabox.seams.channel import Binding, ChannelInbound, ChannelProvider, ChannelRoute, File
 from astrabox.seams.channel.checks import implements, provider_problems
 
 __all__ = ["ChannelProviderContractSuite", "SampleRequest", "SampleRoom"]
@@ -41,6 +41,7 @@ _ASYNC_METHODS = {
     "member_status": ("binding", "room", "participant"),
     "reach_room": ("room_id", "binding"),
     "deliver_outbound": ("reply_context", "text", "binding"),
+    "deliver_file": ("reply_context", "file", "binding"),
     "open_delivery": ("reply_context", "prior_aliases", "binding"),
     "show_typing": ("reply_context", "binding"),
 }
@@ -83,6 +84,8 @@ class SampleRoom:
     """With `kind`, what a message from this room reports."""
     posted: Callable[[], Sequence[str]] | None = None
     """Reads the room's texts from the platform. Given this, a message is really posted."""
+    uploaded: Callable[[], Sequence[tuple[str, bytes]]] | None = None
+    """Reads the name and content of the room's files. Given this, a file is really uploaded."""
 
 
 class ChannelProviderContractSuite:
@@ -183,6 +186,30 @@ class ChannelProviderContractSuite:
         for sample in samples:
             asyncio.run(self._check_room(sample))
 
+    def test_a_file_arrives_whole_under_its_name(self) -> None:
+        if not (samples := [sample for sample in self.sample_rooms() if sample.uploaded]):
+            pytest.skip("sample_rooms() gives no room with `uploaded`.")
+        assert implements(self.make_provider(), "deliver_file"), "it does not implement deliver_file()"
+        for sample in samples:
+            asyncio.run(self._check_upload(sample))
+
+    async def _check_upload(self, sample: SampleRoom) -> None:
+        assert sample.uploaded
+        provider, file = (
+            self.make_provider(),
+            File("Übersicht 1 & 2.pdf", bytes(range(256)), "application/pdf"),
+        )
+        binding = {**_BINDING_DEFAULTS, "channel_credentials": {}, **sample.binding}
+        route = await provider.reach_room(room_id=sample.room_id, binding=MappingProxyType(binding))
+        binding |= _delivery_keys(sample)
+        for _ in range(2 if provider.idempotency_seconds else 1):
+            await provider.deliver_file(
+                reply_context=route.reply_context, file=file, binding=MappingProxyType(binding)
+            )
+        arrived = list(sample.uploaded()).count((file.name, file.data))
+        assert arrived, "the file did not reach the room with its name and content"
+        assert arrived == 1, "it sets idempotency_seconds, but a repeated file was posted twice"
+
     async def _check_room(self, sample: SampleRoom) -> None:
         provider = self.make_provider()
         binding = {**_BINDING_DEFAULTS, "channel_credentials": {}, **sample.binding}
@@ -195,13 +222,7 @@ class ChannelProviderContractSuite:
         stored = json.dumps(dict(route.reply_context))
         _assert_no_secret(stored, sample.binding, "the route's reply_context")
         if sample.posted:
-            key = str(uuid.uuid4())
-            binding |= {
-                "delivery_key": key,
-                "delivery_kind": "reply",
-                "delivery_part": 0,
-                "conversation_key": sample.room_id,
-            }
+            binding |= _delivery_keys(sample)
             await provider.deliver_outbound(
                 reply_context=json.loads(stored), text="Good morning", binding=MappingProxyType(binding)
             )
@@ -232,6 +253,15 @@ class ChannelProviderContractSuite:
         else:
             raise AssertionError(f"{what} was accepted")
         assert status in statuses, f"{what} was refused with {status}, not {statuses[0]}"
+
+
+def _delivery_keys(sample: SampleRoom) -> dict[str, Any]:
+    return {
+        "delivery_key": str(uuid.uuid4()),
+        "delivery_kind": "reply",
+        "delivery_part": 0,
+        "conversation_key": sample.room_id,
+    }
 
 
 def _assert_no_secret(stored: str, binding: Binding, where: str) -> None:

@@ -122,6 +122,8 @@ class FakeDiscord(FakePlatform):
         self.application = {"id": APPLICATION, "flags": 1 << 19}
         self.invited = True
         self.may_read_history = True
+        self.may_attach_files = True
+        self.upload_limit = 10 * 1024 * 1024
         self.heartbeat_interval = 41_250
         self.answers_heartbeats = True
         self.heartbeats = 0
@@ -277,7 +279,7 @@ class FakeDiscord(FakePlatform):
         method, path = operation.split()
 
         async def endpoint(request):
-            raw = await request.body()
+            raw, uploads = await _read(request)
             arguments = {
                 **request.path_params,
                 **request.query_params,
@@ -286,7 +288,7 @@ class FakeDiscord(FakePlatform):
 
             def handle():
                 self._check(operation, request, arguments.get("body"))
-                answer = handler(**arguments)
+                answer = handler(**arguments, **({"uploads": uploads} if uploads else {}))
                 return Response(status_code=204) if answer is None else JSONResponse(answer)
 
             return self._serve(operation, arguments, handle)
@@ -368,11 +370,25 @@ class FakeDiscord(FakePlatform):
             return [m for m in said if int(m["id"]) < int(before)][-int(limit) :][::-1]
         return [m for m in said if int(m["id"]) > int(after)][: int(limit)][::-1]
 
-    def _post(self, channel_id, body):
+    def _check_uploads(self, body, uploads):
+        self._require(body.get("allowed_mentions") == {"parse": []}, "a message that may notify")
+        named = {f"files[{each['id']}]" for each in body["attachments"]}
+        self._require(named == set(uploads), "attachments that do not match the files")
+        if any(len(data) > self.upload_limit for data in uploads.values()):
+            raise Refused(error(413, 40005, "Request entity too large"))
+        if not self.may_attach_files:
+            raise Refused(error(403, 50013, "Missing Permissions"))
+
+    def _post(self, channel_id, body, uploads=None):
         self._channel(channel_id)
         if seconds := self._seconds_to_wait(channel_id):
             raise Refused(rate_limited(seconds))
-        self._check_message(body)
+        if uploads:
+            self._check_uploads(body, uploads)
+            files = [(each["filename"], uploads[f"files[{each['id']}]"]) for each in body["attachments"]]
+            body = {"content": "", **body, "files": files}
+        else:
+            self._check_message(body)
         if body.get("enforce_nonce") and body["nonce"] in self._nonces:
             return self._nonces[body["nonce"]]
         post = Post(snowflake(), channel_id, self._with_valid_reference(body))
@@ -420,6 +436,16 @@ class FakeDiscord(FakePlatform):
 def _specification():
     path = DATA / "discord-api-spec" / "openapi.json"
     return json.loads(path.read_text()) if path.exists() else None
+
+
+async def _read(request):
+    """The request's JSON, and its files by the name of their field."""
+    if not request.headers.get("content-type", "").startswith("multipart/form-data"):
+        return await request.body(), {}
+    async with request.form() as form:
+        return form["payload_json"], {
+            name: await form[name].read() for name in form if name != "payload_json"
+        }
 
 
 def _against_specification(operation, query, body):

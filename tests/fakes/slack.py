@@ -26,7 +26,7 @@ GENERAL, RANDOM, DM = "CGENERAL", "CRANDOM", "DMEMBER"
 MENTION = f"<@{BOT}>"
 
 SCOPES = {
-    *("app_mentions:read", "chat:write", "files:read", "im:history", "users:read"),
+    *("app_mentions:read", "chat:write", "files:read", "files:write", "im:history", "users:read"),
     *(f"{kind}:{right}" for kind in ("channels", "groups", "mpim") for right in ("history", "read")),
 }
 _CONTENT = {"channel", "text", "markdown_text", "blocks", "parse", "link_names", "metadata"}
@@ -42,10 +42,12 @@ _METHODS = {
     "conversations.history": ("channels:history", _HISTORY),
     "conversations.info": ("channels:read", {"channel"}),
     "conversations.replies": ("channels:history", _HISTORY | {"ts", "latest", "limit", "cursor"}),
+    "files.completeUploadExternal": ("files:write", {"files", "channel_id", "thread_ts"}),
+    "files.getUploadURLExternal": ("files:write", {"filename", "length"}),
     "files.info": ("files:read", {"file"}),
     "users.info": ("users:read", {"user"}),
 }
-_FORM_ONLY = ("conversations.", "files.", "users.")
+_FORM_ONLY = ("conversations.", "files.info", "users.")
 _NOTIFIES = re.compile(r"<!(?:channel|here|everyone|group|subteam)|<@|(?<![\w/`])@(?:channel|here|everyone)")
 _numbers = itertools.count(1)
 
@@ -142,6 +144,7 @@ class FakeSlack(FakePlatform):
         super().__init__(
             [
                 Route("/api/{method}", self._api, methods=["POST"]),
+                Route("/upload/{id}", self._receive_upload, methods=["POST"]),
                 Route("/files/{id}", self._file),
                 WebSocketRoute("/link/{ticket}", self._link),
             ]
@@ -162,6 +165,9 @@ class FakeSlack(FakePlatform):
         self.most_peers = 0
         self.unacknowledged = {}
         self._files = {}
+        self._offers = {}
+        self.shared = []
+        """The bot's files: each has `name`, `data`, `channel_id`, `thread_ts` and `ts`."""
         self._tickets = set()
         self._edits = []
         self._awake = threading.Event()
@@ -382,6 +388,30 @@ class FakeSlack(FakePlatform):
         if arguments["user"] not in self.users:
             raise Refused(error("user_not_found"))
         return {"user": {"id": arguments["user"], **self.users[arguments["user"]]}}
+
+    def _files_getuploadurlexternal(self, arguments):
+        self._require(int(arguments["length"]) > 0, "missing_argument", "an empty file")
+        file_id = f"F{next(_numbers)}"
+        self._offers[file_id] = {"name": arguments["filename"], "length": int(arguments["length"])}
+        return {"file_id": file_id, "upload_url": f"{self.url}/upload/{file_id}"}
+
+    async def _receive_upload(self, request):
+        offer, data = self._offers[request.path_params["id"]], await request.body()
+        if len(data) != offer["length"]:
+            self.violations.append("an upload of another length than was announced")
+        offer["data"] = data
+        return Response(f"OK - {len(data)}")
+
+    def _files_completeuploadexternal(self, arguments):
+        channel = self._channel({"channel": arguments["channel_id"]})
+        for file in arguments["files"]:
+            offer = self._offers.pop(file["id"], {})  # It can be completed only once.
+            self._require("data" in offer, "file_not_found", "completing a file that was not uploaded")
+            share = {"ts": next_ts(), "thread_ts": arguments.get("thread_ts")}
+            self.shared.append({**offer, **share, "channel_id": channel})
+            described = {"id": file["id"], "shares": {"public": {channel: [share]}}}
+            self._files[file["id"]] = (described, offer["data"], None)
+        return {"files": arguments["files"]}
 
     def _files_info(self, arguments):
         if arguments["file"] not in self._files:

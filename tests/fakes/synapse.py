@@ -151,6 +151,15 @@ class User:
         headers = {"content-type": media_type}
         return self.request("POST", "/_matrix/media/v3/upload", headers, content=data)["content_uri"]
 
+    def download(self, address):
+        path = f"/_matrix/client/v1/media/download/{address.removeprefix('mxc://')}"
+        return self._http.get(path, headers={"authorization": f"Bearer {self.token}"}).content
+
+    def files(self, room, sender):
+        """The name and content of each file that `sender` has posted in the room."""
+        posted = [event["content"] for event in self.messages(room, sender) if "url" in event["content"]]
+        return [(content["body"], self.download(content["url"])) for content in posted]
+
     def messages(self, room, sender):
         """What `sender` has posted in the room, oldest first."""
         wanted = json.dumps({"types": ["m.room.message"], "senders": [sender.id]})

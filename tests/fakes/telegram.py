@@ -12,6 +12,7 @@ A call that breaks the Bot API's description fails the test when the block ends.
 
 import asyncio
 import itertools
+import json
 import math
 import re
 import time
@@ -35,6 +36,7 @@ PLACEHOLDER = {"id": 1087968824, "is_bot": True, "first_name": "Group"}
 """The `from` of a message that is sent as a chat."""
 
 _DOWNLOAD_LIMIT = 20 * 1024 * 1024
+_UPLOAD_LIMIT = 50_000_000
 _TYPED_ENTITY = re.compile(r"(?<!\S)(?:(?P<bot_command>/\w+(?:@\w+)?)|(?P<mention>@\w+))")
 _numbers = itertools.count(7_000_001)
 
@@ -98,7 +100,7 @@ class Chat:
 
     @property
     def texts(self):
-        return [message["text"] for message in self.sent]
+        return [message["text"] for message in self.sent if "text" in message]
 
 
 class Bot:
@@ -264,7 +266,7 @@ class FakeTelegram(LoopbackServer):
         bot, method = self.bots.get(request.path_params["token"]), request.path_params["method"]
         if bot is None:
             return Refusal(401, "Unauthorized").response()
-        parameters = await request.json()
+        parameters = await _parameters(request)
         bot.calls[method].append(parameters)
         outcome = _planned_outcome(bot, method, parameters)
         if outcome == "hang":
@@ -284,7 +286,7 @@ class FakeTelegram(LoopbackServer):
             raise bad_request("; ".join(problems))
         if isinstance(outcome, Refusal):
             raise outcome
-        if self.rate_limits and method in ("sendMessage", "editMessageText"):
+        if self.rate_limits and method in ("sendMessage", "sendDocument", "editMessageText"):
             _count_send(bot, _chat(bot, parameters))
         if method not in _METHODS:
             raise Refusal(404, "Not Found")
@@ -296,6 +298,20 @@ class FakeTelegram(LoopbackServer):
         if isinstance(data, Response):
             return data
         return Response(data, media_type="application/octet-stream") if data else Response(status_code=404)
+
+
+async def _parameters(request):
+    """In a form, a file stands as `(name, data)`, and whatever is not a text is written as JSON."""
+    if not request.headers["content-type"].startswith("multipart/form-data"):
+        return await request.json()
+    parameters = {}
+    async with request.form() as form:
+        for name, value in form.items():
+            if not isinstance(value, str):
+                parameters[name] = (value.filename, await value.read())
+            else:
+                parameters[name] = value if name == "business_connection_id" else json.loads(value)
+    return parameters
 
 
 async def _disconnection(request):
@@ -353,8 +369,20 @@ def _content(parameters):
     return {key: value for key, value in content.items() if value}
 
 
+async def _send_document(bot, parameters):
+    name, data = parameters["document"]
+    if not data:
+        raise bad_request("file must be non-empty")
+    if len(data) > _UPLOAD_LIMIT:
+        raise Refusal(413, "Request Entity Too Large")
+    return _post(bot, _chat(bot, parameters), parameters, {"document": bot.add_file(data, file_name=name)})
+
+
 async def _send_message(bot, parameters):
-    chat, content = _chat(bot, parameters), _content(parameters)
+    return _post(bot, _chat(bot, parameters), parameters, _content(parameters))
+
+
+def _post(bot, chat, parameters, content):
     topic_id, quote = parameters.get("message_thread_id"), parameters.get("reply_parameters")
     if topic_id and topic_id not in chat.topics:
         raise bad_request("message thread not found")
@@ -466,6 +494,7 @@ _METHODS = {
     "getUpdates": _get_updates,
     "getWebhookInfo": _get_webhook_info,
     "sendChatAction": _send_chat_action,
+    "sendDocument": _send_document,
     "sendMessage": _send_message,
     "setWebhook": _set_webhook,
 }

@@ -8,7 +8,13 @@ from tests.paths import PUBLIC_DATA
 PLATFORM_DATA = PUBLIC_DATA / "platforms"
 SPEC_PATH = PLATFORM_DATA / "telegram-bot-api-spec" / "api.min.json"
 
-_SCALARS = {"Integer": (int,), "Float": (int, float), "String": (str,), "Boolean": (bool,)}
+_SCALARS = {
+    "Integer": (int,),
+    "Float": (int, float),
+    "String": (str,),
+    "Boolean": (bool,),
+    "InputFile": (tuple,),
+}
 
 
 @cache

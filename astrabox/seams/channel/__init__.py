@@ -9,6 +9,7 @@ from astrabox.seams.channel.delivery import (
     ChannelInteraction,
     ChannelRoute,
     DeliveryError,
+    FileRefusedError,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
@@ -45,6 +46,7 @@ from astrabox.seams.channel.inbound import (
 from astrabox.seams.channel.provider import Binding, ChannelProvider
 from astrabox.seams.channel.source import ChannelSourceBatch, ChannelSourceEnvelope
 from astrabox.seams.channel.streaming import ChannelStreamedReply
+from astrabox.seams.file import File
 
 __all__ = [
     "GROUPING_FIELD",
@@ -83,6 +85,8 @@ __all__ = [
     "ChannelThread",
     "DeliveryError",
     "FetchedAttachment",
+    "File",
+    "FileRefusedError",
     "MediaKind",
     "MemberStatus",
     "PermanentDeliveryError",

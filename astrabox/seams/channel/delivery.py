@@ -92,5 +92,12 @@ class PermanentDeliveryError(DeliveryError):
     """The platform refused, and would refuse again."""
 
 
+class FileRefusedError(PermanentDeliveryError):
+    """The platform does not take this file. The message is posted in its place, so write it for members."""
+
+    def __init__(self, message: str = "It is too large for this chat.") -> None:
+        super().__init__(message)
+
+
 class UnknownDeliveryOutcomeError(DeliveryError):
     """The request left and no answer came, so the message may have been posted."""

@@ -11,6 +11,7 @@ from astrabox.seams.channel.delivery import (
     ChannelDeliveryReceipt,
     ChannelInteraction,
     ChannelRoute,
+    FileRefusedError,
     PermanentDeliveryError,
 )
 from astrabox.seams.channel.descriptor import (
@@ -31,6 +32,7 @@ from astrabox.seams.channel.inbound import (
     MemberStatus,
 )
 from astrabox.seams.channel.source import ChannelSourceEnvelope
+from astrabox.seams.file import File
 
 Binding = Mapping[str, Any]
 """A read-only view of one Deployment.
@@ -63,6 +65,8 @@ class ChannelProvider(ABC):
 
     idempotency_seconds: float = 0
     """How long the platform drops a repeat of a `delivery_key`; 0 if it never does."""
+    max_file_bytes: int | None = None
+    """The platform's limit for `deliver_file`, if it has a fixed one."""
     progress_interval_seconds: float = 1
     """The least time between two `progress` events of a stream."""
     typing_interval_seconds: float = 4
@@ -206,6 +210,12 @@ class ChannelProvider(ABC):
     ) -> ChannelDeliveryReceipt | None:
         """Send Markdown `text`. `interaction` is passed only with `supports_interaction_actions`."""
         raise PermanentDeliveryError(f"The {self.name} adapter does not implement deliver_outbound.")
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt | None:
+        """Upload one file of a reply, as a message of its own. It fails as `deliver_outbound` does."""
+        raise FileRefusedError("Files cannot be posted in this chat.")
 
     def streams(self, *, config: Mapping[str, Any]) -> bool:
         """Whether a Deployment with this configuration has its replies streamed."""

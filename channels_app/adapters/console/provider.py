@@ -15,6 +15,7 @@ from astrabox.seams.channel import (
     ChannelProvider,
     ChannelRoute,
     FetchedAttachment,
+    File,
 )
 from channels_app.adapters.console import rooms
 from channels_app.adapters.console.config import DESCRIPTOR
@@ -52,4 +53,10 @@ class ConsoleProvider(ChannelProvider):
         interaction: ChannelInteraction | None = None,
     ) -> ChannelDeliveryReceipt:
         """Return a receipt and send nothing: the chat page reads the Delivery itself."""
+        return ChannelDeliveryReceipt([binding["delivery_key"]])
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        """Return a receipt and send nothing: the chat page links to the stored file."""
         return ChannelDeliveryReceipt([binding["delivery_key"]])

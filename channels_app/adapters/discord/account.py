@@ -8,9 +8,12 @@ from channels_app.adapters.discord.payloads import Application
 
 _VIEW_CHANNEL = 1 << 10
 _SEND_MESSAGES = 1 << 11
+_ATTACH_FILES = 1 << 15
 _READ_MESSAGE_HISTORY = 1 << 16
 _SEND_MESSAGES_IN_THREADS = 1 << 38
-_PERMISSIONS = _VIEW_CHANNEL | _SEND_MESSAGES | _READ_MESSAGE_HISTORY | _SEND_MESSAGES_IN_THREADS
+_PERMISSIONS = (
+    _VIEW_CHANNEL | _SEND_MESSAGES | _ATTACH_FILES | _READ_MESSAGE_HISTORY | _SEND_MESSAGES_IN_THREADS
+)
 
 _NO_CONTENT = "Turn on the bot's Message Content Intent, then disable and enable the Deployment."
 _NO_PRESSES = "Button presses go to the application's Interactions Endpoint URL. Clear that field."

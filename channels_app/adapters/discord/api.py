@@ -11,6 +11,7 @@ from astrabox.common import http
 from astrabox.common.payloads import storable
 from astrabox.seams.channel import (
     Binding,
+    File,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
@@ -54,6 +55,11 @@ class Api:
 
     async def post(self, path: str, body: dict[str, Any] | None = None) -> Any:
         return await self._call("POST", path, json=body)
+
+    async def upload(self, path: str, body: dict[str, Any], file: File) -> Any:
+        form = {"payload_json": json.dumps({**body, "attachments": [{"id": "0", "filename": file.name}]})}
+        files = {"files[0]": (file.name, file.data, file.media_type)}
+        return await self._call("POST", path, data=form, files=files, timeout=http.UPLOAD_TIMEOUT)
 
     async def patch(self, path: str, body: dict[str, Any]) -> Any:
         return await self._call("PATCH", path, json=body)

@@ -10,12 +10,15 @@ from astrabox.seams.channel import (
     ChannelEvent,
     ChannelInteraction,
     ChannelStreamedReply,
+    File,
+    FileRefusedError,
 )
 from channels_app.adapters.discord import formatting
 from channels_app.adapters.discord.api import Api, RefusedError
 
 _NONCE_LENGTH = 25
 _UNKNOWN_MESSAGE = 10008
+_MISSING_PERMISSIONS = 50013
 _QUOTE_REFUSED = {_UNKNOWN_MESSAGE, 50035, 160002}
 
 
@@ -46,6 +49,20 @@ class Destination:
             if self.quote is None or refusal.code not in _QUOTE_REFUSED:
                 raise
         return await replace(self, quote=None).post(text, interaction)
+
+    async def upload(self, file: File) -> dict[str, Any]:
+        """Post a file as `post` does a text."""
+        body = {"allowed_mentions": {"parse": []}, **self._nonce(), **self._reference()}
+        try:
+            return await self.api.upload(f"/channels/{self.channel_id}/messages", body, file)
+        except RefusedError as refusal:
+            if refusal.status == 413:
+                raise FileRefusedError from None
+            if refusal.code == _MISSING_PERMISSIONS:
+                raise FileRefusedError("The bot lacks the permission Attach Files here.") from None
+            if self.quote is None or refusal.code not in _QUOTE_REFUSED:
+                raise
+        return await replace(self, quote=None).upload(file)
 
     async def edit(self, message_id: str, text: str, interaction: ChannelInteraction | None) -> None:
         path = f"/channels/{self.channel_id}/messages/{message_id}"

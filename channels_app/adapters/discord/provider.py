@@ -22,6 +22,7 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     ChannelThread,
     FetchedAttachment,
+    File,
     MemberStatus,
 )
 from channels_app.adapters.discord import account, copies, directory, files, formatting, rooms
@@ -34,6 +35,7 @@ from channels_app.adapters.discord.source import Source
 
 class DiscordProvider(ChannelProvider):
     name = "discord"
+    max_file_bytes = 10 * 1024 * 1024
     uses_trigger_secret = False
 
     supports_source = True
@@ -135,6 +137,12 @@ class DiscordProvider(ChannelProvider):
     ) -> ChannelDeliveryReceipt:
         destination = await Destination.of(reply_context, binding)
         return ChannelDeliveryReceipt([(await destination.post(text, interaction))["id"]])
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        destination = await Destination.of(reply_context, binding)
+        return ChannelDeliveryReceipt([(await destination.upload(file))["id"]])
 
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding

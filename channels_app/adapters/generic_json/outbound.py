@@ -1,5 +1,6 @@
 """Posts a reply to the Deployment's callback URL, signed."""
 
+import base64
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,22 @@ import httpx2
 from astrabox.common import http, webhooks
 from astrabox.common.payloads import parse_json_object
 from astrabox.common.utils.errors import APIError
-from astrabox.seams.channel import Binding, ChannelDeliveryReceipt, ChannelInteraction, PermanentDeliveryError
+from astrabox.seams.channel import (
+    Binding,
+    ChannelDeliveryReceipt,
+    ChannelInteraction,
+    File,
+    FileRefusedError,
+    PermanentDeliveryError,
+)
 
 
 async def post(
-    reply_context: Mapping[str, Any], text: str, binding: Binding, interaction: ChannelInteraction | None
+    reply_context: Mapping[str, Any],
+    text: str,
+    binding: Binding,
+    interaction: ChannelInteraction | None = None,
+    file: File | None = None,
 ) -> ChannelDeliveryReceipt:
     url, key = binding["channel_config"].get("callback_url"), binding["delivery_key"]
     if not url:
@@ -28,10 +40,18 @@ async def post(
         **({"mentions": list(binding["mentions"])} if binding.get("mentions") else {}),
         **({"private": True} if recipient else {}),
         **({"question": _question(interaction)} if interaction else {}),
+        **({"files": [_file(file)]} if file else {}),
     }
-    response = await webhooks.post_signed(url, payload, secret=binding["secret"], request_id=key)
+    options: dict[str, Any] = {"timeout": http.UPLOAD_TIMEOUT} if file else {}
+    response = await webhooks.post_signed(url, payload, secret=binding["secret"], request_id=key, **options)
+    if file and response.status_code == 413:
+        raise FileRefusedError
     http.raise_for_status(response)
     return ChannelDeliveryReceipt([_own_id(response) or key])
+
+
+def _file(file: File) -> dict[str, str]:
+    return {"name": file.name, "media_type": file.media_type, "data": base64.b64encode(file.data).decode()}
 
 
 def _question(interaction: ChannelInteraction) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from astrabox.seams.channel import (
     ChannelRoom,
     ChannelRoute,
     FetchedAttachment,
+    File,
 )
 from channels_app.adapters.generic_json import files, inbound, outbound, webhook
 from channels_app.adapters.generic_json.config import DESCRIPTOR
@@ -66,3 +67,8 @@ class GenericJsonProvider(ChannelProvider):
         interaction: ChannelInteraction | None = None,
     ) -> ChannelDeliveryReceipt:
         return await outbound.post(reply_context, text, binding, interaction)
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        return await outbound.post(reply_context, "", binding, file=file)

@@ -9,6 +9,8 @@ import httpx2
 from astrabox.common import http
 from astrabox.seams.channel import (
     Binding,
+    File,
+    FileRefusedError,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
@@ -65,6 +67,30 @@ class Homeserver:
             if error.status == 404:
                 return None
             raise
+
+    async def upload(self, file: File) -> str:
+        """Store a file in the media repository, and return its `mxc://` address."""
+        with http.repeatable():
+            limit = ((await self.find("media", "config", version="v1")) or {}).get("m.upload.size")
+            # Synapse may hang up on a larger body, which would look like an outage.
+            if isinstance(limit, int) and len(file.data) > limit:
+                raise FileRefusedError
+            response = await http.request(
+                "POST",
+                f"{self.url}/_matrix/media/v3/upload",
+                params={"filename": file.name},
+                content=file.data,
+                headers={**self.headers, "content-type": file.media_type},
+                timeout=http.UPLOAD_TIMEOUT,
+            )
+            if response.status_code == 413:
+                raise FileRefusedError
+            if not response.is_success:
+                raise _failure(response)
+            try:
+                return str(response.json()["content_uri"])
+            except (ValueError, LookupError, TypeError):
+                raise _unreadable() from None
 
     async def whoami(self) -> str:
         return (await self.read(Account, "GET", "account", "whoami")).user_id

@@ -11,6 +11,7 @@ from astrabox.seams.channel import (
     ChannelEvent,
     ChannelStreamedReply,
     DeliveryError,
+    File,
 )
 from channels_app.adapters.matrix import keys
 from channels_app.adapters.matrix.api import Homeserver, RefusedError
@@ -40,6 +41,20 @@ class Destination:
             return content | ({"m.relates_to": relation} if relation else {})
 
         return await self._send(self._transaction, text, wrap)
+
+    async def upload(self, file: File) -> str:
+        """Post a file as `post` does a text."""
+        family = file.media_type.partition("/")[0]
+        content = {
+            "msgtype": f"m.{family}" if family in ("image", "audio", "video") else "m.file",
+            "body": file.name,
+            "filename": file.name,
+            "url": await self._homeserver.upload(file),
+            "info": {"mimetype": file.media_type, "size": len(file.data)},
+            "m.mentions": {},
+        }
+        relation = await self._relation()
+        return await self._put(self._transaction, content | ({"m.relates_to": relation} if relation else {}))
 
     async def edit(self, event_id: str, text: str) -> None:
         await self._send(uuid4().hex, text, lambda content: edit_content(event_id, content))

@@ -21,6 +21,7 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     ChannelThread,
     FetchedAttachment,
+    File,
     MemberStatus,
 )
 from channels_app.adapters.matrix import account, copies, directory, files, formatting, keys, rooms
@@ -127,6 +128,12 @@ class MatrixProvider(ChannelProvider):
     ) -> ChannelDeliveryReceipt:
         destination = Destination(reply_context, binding)
         return destination.receipt(await destination.post(text))
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        destination = Destination(reply_context, binding)
+        return destination.receipt(await destination.upload(file))
 
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding

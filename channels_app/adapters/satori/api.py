@@ -12,6 +12,8 @@ from astrabox.common.redaction import redact
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import (
     Binding,
+    File,
+    FileRefusedError,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
@@ -49,10 +51,29 @@ class Gateway:
         self, method: str, params: Mapping[str, Any], *, platform: str, self_id: str
     ) -> httpx2.Response:
         """Call `method` as one of the gateway's logins."""
-        headers = httpx2.Headers(
-            self.headers | {"satori-platform": platform, "satori-user-id": self_id}, encoding="utf-8"
-        )
+        headers = self._as_login(platform, self_id)
         return _checked(await http.request("POST", self.url(method), headers=headers, json=params))
+
+    async def upload(self, file: File, *, platform: str, self_id: str) -> str:
+        """Hand the gateway a file, and return the address by which a message can carry it."""
+        with http.repeatable():
+            response = await http.request(
+                "POST",
+                self.url("upload.create"),
+                headers=self._as_login(platform, self_id),
+                files={"file": (file.name, file.data, file.media_type)},
+                timeout=http.UPLOAD_TIMEOUT,
+            )
+            if response.status_code == 413:
+                raise FileRefusedError
+            try:
+                return str(parse_json_object(_checked(response).content)["file"])
+            except (RefusedError, APIError, KeyError):
+                raise FileRefusedError("The gateway does not take it.") from None
+
+    def _as_login(self, platform: str, self_id: str) -> httpx2.Headers:
+        login = {"satori-platform": platform, "satori-user-id": self_id}
+        return httpx2.Headers(self.headers | login, encoding="utf-8")
 
     async def meta(self) -> Meta:
         response = _checked(await http.request("POST", self.url("meta"), headers=self.headers, json={}))

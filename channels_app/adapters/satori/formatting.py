@@ -37,6 +37,11 @@ def mentions(user_ids: Iterable[str]) -> str:
     return "".join(f'<at id="{_escape(user_id)}"/> ' for user_id in user_ids)
 
 
+def resource(src: str, name: str, media_type: str) -> str:
+    tag = "img" if media_type.startswith("image/") else "file"
+    return f'<{tag} src="{_escape(src)}" title="{_escape(name)}"/>'
+
+
 def buttons(choices: Iterable[ChannelChoice]) -> str:
     return "".join(
         f'<button id="{_escape(choice.action)}" type="action">{_escape(choice.label)}</button>'

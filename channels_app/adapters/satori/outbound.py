@@ -13,6 +13,8 @@ from astrabox.seams.channel import (
     ChannelEvent,
     ChannelInteraction,
     ChannelStreamedReply,
+    File,
+    FileRefusedError,
 )
 from channels_app.adapters.satori import formatting, referrers
 from channels_app.adapters.satori.api import Gateway, GatewayFaultError, RefusedError
@@ -41,6 +43,17 @@ class Destination:
         )
         params = {} if self._referrer is None else {"referrer": self._referrer}
         return _message_ids(await self._send("message.create", params, content, text))
+
+    async def upload(self, file: File) -> list[str]:
+        """Post a file as `post` does a text."""
+        src = await self._gateway.upload(file, platform=self.route.platform, self_id=self.route.self_id)
+        params = {} if self._referrer is None else {"referrer": self._referrer}
+        content = formatting.resource(src, file.name, file.media_type)
+        try:
+            return _message_ids(await self._call("message.create", params | {"content": content}))
+        except (RefusedError, GatewayFaultError):
+            # A platform's refusal also arrives as a 500, and retrying that would block the chat for a day.
+            raise FileRefusedError("The platform did not take it.") from None
 
     async def edit(self, message_id: str, text: str, interaction: ChannelInteraction | None) -> None:
         await self._send("message.update", {"message_id": message_id}, _content(text, interaction), text)

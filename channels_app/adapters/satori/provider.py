@@ -19,6 +19,7 @@ from astrabox.seams.channel import (
     ChannelRoute,
     ChannelSourceEnvelope,
     FetchedAttachment,
+    File,
 )
 from channels_app.adapters.satori import account, copies, files, rooms
 from channels_app.adapters.satori.api import Gateway
@@ -96,6 +97,12 @@ class SatoriProvider(ChannelProvider):
     ) -> ChannelDeliveryReceipt:
         destination = Destination(reply_context, binding)
         return destination.receipt(await destination.post(text, interaction))
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        destination = Destination(reply_context, binding)
+        return destination.receipt(await destination.upload(file))
 
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding

@@ -12,6 +12,7 @@ SCOPES = {
     "channels:read": "name public channels",
     "chat:write": "reply",
     "files:read": "read files",
+    "files:write": "post files",
     "groups:history": "hear private channels",
     "groups:read": "name private channels",
     "im:history": "hear direct messages",

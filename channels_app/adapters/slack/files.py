@@ -1,4 +1,4 @@
-"""Downloads a message's files. The bot token goes only to Slack's own hosts."""
+"""Downloads and uploads files. The bot token goes only to Slack's own hosts."""
 
 import re
 
@@ -9,13 +9,22 @@ from astrabox.seams.channel import (
     AttachmentRefusedError,
     ChannelAttachment,
     FetchedAttachment,
+    FileRefusedError,
     PermanentDeliveryError,
 )
-from channels_app.adapters.slack.api import Api
+from channels_app.adapters.slack.api import Api, RefusedError
 from channels_app.adapters.slack.config import API_BASE_URL
 from channels_app.adapters.slack.payloads import File
 
 _FILE_HOSTS = {"files.slack.com", "files-origin.slack.com"}
+_UPLOAD_REFUSALS = {
+    "file_type_not_allowed": "This workspace does not allow its type.",
+    "file_upload_size_restricted": "It is too large for this workspace.",
+    "file_uploads_disabled": "This workspace does not allow uploads.",
+    "file_uploads_except_images_disabled": "This workspace allows only images.",
+    "missing_scope": "The Slack app lacks the scope files:write.",
+    "storage_limit_reached": "This workspace's storage is full.",
+}
 
 
 async def fetch(api: Api, attachment: ChannelAttachment, max_bytes: int) -> FetchedAttachment:
@@ -31,6 +40,22 @@ async def fetch(api: Api, attachment: ChannelAttachment, max_bytes: int) -> Fetc
     if media_type.startswith("text/html") and not is_page:
         raise AttachmentRefusedError("Slack sent its sign-in page instead. Give the app files:read.")
     return FetchedAttachment(data, attachment.title, media_type)
+
+
+async def upload(api: Api, name: str, data: bytes) -> str:
+    """Hand Slack a file, and return its ID. Nobody sees it until `files.completeUploadExternal`."""
+    with http.repeatable():
+        try:
+            offer = await api.read("files.getUploadURLExternal", filename=name, length=len(data))
+        except RefusedError as refusal:
+            if refusal.code in _UPLOAD_REFUSALS:
+                raise FileRefusedError(_UPLOAD_REFUSALS[refusal.code]) from None
+            raise
+        if not is_own(httpx2.URL(offer["upload_url"]), api.base_url):
+            raise PermanentDeliveryError("The address for the upload is not on one of Slack's own hosts.")
+        response = await http.request("POST", offer["upload_url"], content=data, timeout=http.UPLOAD_TIMEOUT)
+        http.raise_for_status(response, "Slack did not accept the file.")
+    return str(offer["file_id"])
 
 
 def is_own(url: httpx2.URL, api_base_url: str) -> bool:

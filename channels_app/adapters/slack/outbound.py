@@ -13,9 +13,10 @@ from astrabox.seams.channel import (
     ChannelInteraction,
     ChannelStreamedReply,
     DeliveryError,
+    File,
     UnknownDeliveryOutcomeError,
 )
-from channels_app.adapters.slack import formatting, keys
+from channels_app.adapters.slack import files, formatting, keys
 from channels_app.adapters.slack.api import Api, RefusedError
 
 _MARKUP_REFUSED = {
@@ -61,6 +62,26 @@ class Destination:
             if refusal.code not in _MARKUP_REFUSED:
                 raise
         return await self._post({"text": formatting.plain(text), "mrkdwn": False})
+
+    async def upload(self, file: File) -> str:
+        """Post a file. Return its message's `ts`, or the file's ID if Slack has not made the message yet."""
+        file_id = await files.upload(self.api, file.name, file.data)
+        place = {"channel_id": self.channel, "thread_ts": self.thread_ts}
+        try:
+            await self.api.write("files.completeUploadExternal", files=[{"id": file_id}], **place)
+        except UnknownDeliveryOutcomeError:
+            if ts := await self._find_shared(file_id):
+                return ts
+            raise
+        return await self._find_shared(file_id) or file_id
+
+    async def _find_shared(self, file_id: str) -> str | None:
+        with contextlib.suppress(DeliveryError):
+            shares = (await self.api.read("files.info", file=file_id)).get("file", {}).get("shares", {})
+            for by_channel in shares.values():
+                for share in by_channel.get(self.channel, ()):
+                    return str(share["ts"])
+        return None
 
     async def edit(self, ts: str, text: str, interaction: ChannelInteraction | None = None) -> None:
         message = {"channel": self.channel, "ts": ts, "parse": "none"}

@@ -23,6 +23,7 @@ from astrabox.seams.channel import (
     ChannelSourceEnvelope,
     ChannelThread,
     FetchedAttachment,
+    File,
     MemberStatus,
 )
 from channels_app.adapters.slack import (
@@ -164,6 +165,12 @@ class SlackProvider(ChannelProvider):
     ) -> ChannelDeliveryReceipt:
         destination = Destination.of(reply_context, binding)
         return destination.receipt(await destination.post(text, interaction))
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        destination = Destination.of(reply_context, binding)
+        return destination.receipt(await destination.upload(file))
 
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding

@@ -1,5 +1,6 @@
 """Calls the Bot API. The token is in every URL, so no error here quotes a URL."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,6 +12,7 @@ from astrabox.common import http
 from astrabox.common.payloads import storable
 from astrabox.seams.channel import (
     Binding,
+    File,
     PermanentDeliveryError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
@@ -46,12 +48,21 @@ class BotApi:
         self, method: str, parameters: Mapping[str, Any] | None = None, *, wait_seconds: float = _WAIT_SECONDS
     ) -> Any:
         """Call `method` and return its result, or raise a DeliveryError. A None parameter is left out."""
-        response = await http.request(
-            "POST",
-            f"{self.base_url}/bot{self.token}/{method}",
-            json={name: value for name, value in (parameters or {}).items() if value is not None},
-            timeout=httpx2.Timeout(wait_seconds, connect=5),
+        return await self._post(
+            method, json=_given(parameters or {}), timeout=httpx2.Timeout(wait_seconds, connect=5)
         )
+
+    async def send_document(self, parameters: Mapping[str, Any], file: File) -> Any:
+        """Upload a file. It needs a form, in which every parameter but a text is written as JSON."""
+        form = {
+            name: value if isinstance(value, str) else json.dumps(value)
+            for name, value in _given(parameters).items()
+        }
+        files = {"document": (file.name, file.data, file.media_type)}
+        return await self._post("sendDocument", data=form, files=files, timeout=http.UPLOAD_TIMEOUT)
+
+    async def _post(self, method: str, **options: Any) -> Any:
+        response = await http.request("POST", f"{self.base_url}/bot{self.token}/{method}", **options)
         answer = _answer_in(response)
         if not answer.ok:
             raise self._failure(method, response, answer)
@@ -75,6 +86,10 @@ class BotApi:
         if status in (401, 404):
             message += ". Check bot_token against @BotFather, and api_base_url."
         return RefusedError(message, status, answer.parameters.migrate_to_chat_id)
+
+
+def _given(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
 
 
 def _answer_in(response: httpx2.Response) -> Answer:

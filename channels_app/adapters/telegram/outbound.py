@@ -12,6 +12,8 @@ from astrabox.seams.channel import (
     ChannelInteraction,
     ChannelRoomMove,
     ChannelStreamedReply,
+    File,
+    FileRefusedError,
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
@@ -53,13 +55,19 @@ class Destination:
 
     async def post(self, text: str, interaction: ChannelInteraction | None) -> list[str]:
         """Post a message and return its key, or no key if Telegram has only scheduled it."""
-        quote = {"message_id": self._route.reply_to, "allow_sending_without_reply": True}
-        place = {
-            "message_thread_id": self._route.topic_id,
-            "direct_messages_topic_id": self._route.direct_messages_topic_id,
-            "reply_parameters": quote if self._route.reply_to else None,
-        }
-        message_id = (await self._send("sendMessage", text, interaction, place))["message_id"]
+        message_id = (await self._send("sendMessage", text, interaction, self._place))["message_id"]
+        return [self._route.key(self._bot_id, message_id)] if message_id else []
+
+    async def upload(self, file: File) -> list[str]:
+        """Post a file as a document, which Telegram does not recompress, and return as `post` does."""
+        try:
+            message_id = (await self._api.send_document({**self._chat, **self._place}, file))["message_id"]
+        except RefusedError as error:
+            if error.status == 413:
+                raise FileRefusedError from None
+            if error.says("not enough rights to send documents"):
+                raise FileRefusedError("The bot may not send files here.") from None
+            raise
         return [self._route.key(self._bot_id, message_id)] if message_id else []
 
     async def edit(self, key: str, text: str, interaction: ChannelInteraction | None) -> bool:
@@ -104,6 +112,15 @@ class Destination:
             if not error.says(*_MARKUP_REFUSALS):
                 raise
         return await self._api.call(method, {**parameters, "text": formatted.plain().text})
+
+    @property
+    def _place(self) -> dict[str, Any]:
+        quote = {"message_id": self._route.reply_to, "allow_sending_without_reply": True}
+        return {
+            "message_thread_id": self._route.topic_id,
+            "direct_messages_topic_id": self._route.direct_messages_topic_id,
+            "reply_parameters": quote if self._route.reply_to else None,
+        }
 
     @property
     def _chat(self) -> dict[str, Any]:

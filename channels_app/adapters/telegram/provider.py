@@ -19,6 +19,7 @@ from astrabox.seams.channel import (
     ChannelSetupAid,
     ChannelSourceEnvelope,
     FetchedAttachment,
+    File,
     MemberStatus,
 )
 from channels_app.adapters.telegram import (
@@ -44,6 +45,7 @@ from channels_app.adapters.telegram.outbound import Destination, StreamedReply
 
 class TelegramProvider(ChannelProvider):
     name = "telegram"
+    max_file_bytes = 50_000_000
     supports_source = True
     supports_streaming_delivery = True
     supports_interaction_actions = True
@@ -127,6 +129,12 @@ class TelegramProvider(ChannelProvider):
         destination = Destination(reply_context, binding)
         keys = await destination.following_move(lambda: destination.post(text, interaction))
         return destination.receipt(keys)
+
+    async def deliver_file(
+        self, *, reply_context: Mapping[str, Any], file: File, binding: Binding
+    ) -> ChannelDeliveryReceipt:
+        destination = Destination(reply_context, binding)
+        return destination.receipt(await destination.following_move(lambda: destination.upload(file)))
 
     async def open_delivery(
         self, *, reply_context: Mapping[str, Any], prior_aliases: Sequence[str], binding: Binding

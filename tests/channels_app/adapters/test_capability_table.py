@@ -43,6 +43,9 @@ CAPABILITIES = {
     "Can receive by webhook": lambda p: yes(p.uses_trigger_secret),
     "Checked with the platform on save": lambda p: yes(implements(p, "validate_configuration")),
     "Files in": lambda p: yes(implements(p, "fetch_attachment")),
+    "Files out": lambda p: (
+        f"to {p.max_file_bytes / 2**20:.3g} MiB" if p.max_file_bytes else yes(implements(p, "deliver_file"))
+    ),
     "Member status": lambda p: yes(implements(p, "member_status")),
     "Schedules and event hooks": lambda p: yes(implements(p, "reach_room")),
     "Splits long replies": lambda p: yes(implements(p, "split_text")),

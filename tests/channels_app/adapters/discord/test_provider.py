@@ -50,7 +50,7 @@ def test_the_invitation_asks_only_to_read_and_write(provider):
     (invitation,) = provider.setup_aids(binding={"channel_config": IDENTITY})
 
     query = dict(parse_qsl(urlsplit(invitation.url).query))
-    assert query == {"client_id": APPLICATION, "scope": "bot", "permissions": "274877975552"}
+    assert query == {"client_id": APPLICATION, "scope": "bot", "permissions": "274878008320"}
     assert "developers" in provider.setup_aids(binding=None)[0].url
 
 
