@@ -67,7 +67,8 @@ def outcomes(period: Period) -> Outcomes:
 def latencies(period: Period) -> Latencies:
     """Measure the time from receiving each message to the platform accepting the first part of its reply."""
     rows, partial = newest(Delivery.objects.all(), DELIVERIES_READ, "created_at", period)
-    replies = rows.filter(kind=Delivery.Kind.REPLY, part=0, delivered_at__isnull=False)
+    # A reminder belongs to a Turn too, but has no place in its output log, and so no `seq`.
+    replies = rows.filter(kind=Delivery.Kind.REPLY, part=0, seq__gt=0, delivered_at__isnull=False)
     seconds: list[list[float]] = [[] for _ in period.starts]
     timed = set()
     for turn, made, received, delivered in replies.order_by("pk").values_list(

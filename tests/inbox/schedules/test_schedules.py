@@ -1,16 +1,18 @@
 """Schedules, through the API and the worker. It is 08:00 UTC on Friday 26 March 2027."""
 
-from datetime import UTC, datetime, timedelta
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
+from django.db import connection
 
 from astrabox.seams.channel import ChannelProvider, ChannelRoomMove
-from astrabox.work import runner
 from channels_app.adapters.generic_json.provider import GenericJsonProvider
 from inbox.messages import chats
 from inbox.models import Conversation, Run, Schedule
-from inbox.schedules import times
+from inbox.schedules import firing, times
 from tests.fakes.model import Say, call
 
 pytestmark = pytest.mark.store
@@ -79,16 +81,20 @@ def test_a_question_in_a_scheduled_turn_is_answered_from_the_room(bot, create, w
     assert len(bot.replies) == 2
 
 
-def test_repeated_nudges_fire_it_once(bot, create, worker):
-    create("schedules", text="Hello", cron="0 9 * * *")
-    worker.later(HOUR - 1)
-    worker._clock(timedelta(seconds=2))
+def test_workers_that_race_fire_each_schedule_once(transactional_db, bot, create, worker):
+    for number in range(10):
+        create("schedules", text=str(number), at="2027-03-26T08:00")
 
-    runner.sweep()
-    runner.sweep()
-    worker.drain()
+    def fire():
+        with closing(connection):
+            firing.fire_due()
 
-    assert bot.replies == ["Hello"]
+    with ThreadPoolExecutor(4) as workers:
+        for done in [workers.submit(fire) for _ in range(4)]:
+            done.result()
+    worker.later(1)
+
+    assert sorted(bot.replies) == list("0123456789")
 
 
 def test_after_an_outage_it_fires_once_or_is_skipped(api, bot, create, worker):
