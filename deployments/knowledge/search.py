@@ -1,4 +1,4 @@
-"""The one search over an Agent's knowledge bases, notes and manual.
+"""The one search over an Agent's saved answers, knowledge bases, notes and manual.
 
 It blocks, reads the database and may call an embedding endpoint. Call it from a thread, outside any lock.
 """
@@ -36,7 +36,7 @@ def base_ids(agent: Agent, role: Role | None = None) -> list[int]:
 
 
 def has_knowledge(agent: Agent, role: Role | None = None) -> bool:
-    """Whether there is anything to search. It costs no statement."""
+    """Whether there are documents, notes or the manual to search. It costs no statement."""
     return bool(agent.notes.strip() or agent.knows_manual or base_ids(agent, role))
 
 
@@ -46,17 +46,19 @@ def search(
     history: Sequence[str] = (),
     *,
     role: Role | None = None,
+    channel_id: int | None = None,
     limit: int = RESULTS,
 ) -> Found:
     """`history` is the conversation so far, oldest first, with the asker and the Agent taking turns.
 
     Only the asker's previous message is used: the last text but one, or the only one.
+    With the `channel_id` of a DM, the answers that were saved there are searched too.
     """
-    if not has_knowledge(agent, role):
+    if not (has_knowledge(agent, role) or agent.has_answers):
         return Found()
     earlier = history[-2:][0] if history else ""
     each = _search_each(
-        agent, base_ids(agent, role), question[:_QUESTION_CHARS], earlier[:_QUESTION_CHARS], limit
+        agent, base_ids(agent, role), channel_id, question[:_QUESTION_CHARS], earlier[:_QUESTION_CHARS], limit
     )
     if not each:
         return Found()
@@ -86,6 +88,12 @@ def meaning_of(embedder: Embedder, question: str, earlier: str = "") -> "Meaning
     return Meaning(vectors[0], vectors[1] if len(texts) > 1 else None, embedder.unrelated)
 
 
+def _answers(agent: Agent, channel_id: int | None) -> list["Shelf"]:
+    from deployments.knowledge import saved
+
+    return saved.shelves_of(agent, channel_id) if agent.has_answers else []
+
+
 def _notes(agent: Agent) -> list["TextShelf"]:
     from deployments.knowledge import shelves
 
@@ -99,8 +107,10 @@ def _manual(agent: Agent) -> list["TextShelf"]:
     return list(shelves.manual()) if agent.knows_manual else []
 
 
-def _search_each(agent: Agent, ids: list[int], question: str, earlier: str, limit: int) -> list[Found]:
-    """Search the team's own documents, then the manual.
+def _search_each(
+    agent: Agent, ids: list[int], channel_id: int | None, question: str, earlier: str, limit: int
+) -> list[Found]:
+    """Search the team's own answers and documents, then the manual.
 
     They are ranked apart, so that the manual does not skew which words count as rare. So are shelves with
     and without vectors, whose scores cannot be mixed.
@@ -109,7 +119,7 @@ def _search_each(agent: Agent, ids: list[int], question: str, earlier: str, limi
 
     for _ in range(_TRIES):  # A base may switch to a new version between the ranking and reading the hits.
         bases = KnowledgeBase.objects.filter(pk__in=ids, passage_count__gt=0).order_by("pk") if ids else ()
-        own: list[Shelf] = [*map(BaseShelf, bases), *_notes(agent)]
+        own: list[Shelf] = [*_answers(agent, channel_id), *map(BaseShelf, bases), *_notes(agent)]
         manual: list[Shelf] = [*_manual(agent)]
         embedded, meaning = _embedded(own + manual, question, earlier)
         ranked = [

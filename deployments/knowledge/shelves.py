@@ -89,26 +89,29 @@ class BaseShelf:
         }
 
 
-class TextShelf:
-    """Markdown that is not stored as documents. Its vectors are kept in a file, which may be deleted."""
+class SmallShelf:
+    """Passages that are held in memory, and embedded when they are first searched."""
 
-    def __init__(self, name: str, pages: dict[str, str], size: int, priority: float = 1) -> None:
-        self._file = settings.HOME / "vectors" / f"{name}.npz"
-        self._hits: list[Hit] = []
-        self._texts: list[tuple[str, str]] = []
-        for page, markdown in pages.items():
-            for passage in passages.split(markdown, size):
-                title = passage.headings[0] if passage.headings else page
-                self._hits.append(Hit(page, title, "", passage.text, passage.headings))
-                self._texts.append(passage.searched(""))
-        self._index = Index.of_texts(self._texts, priority=priority)
+    def __init__(self, name: str, hits: list[Hit], texts: list[tuple[str, str]], priority: float) -> None:
+        """`texts` has the headings and text by which each hit is found."""
+        self._name, self._hits, self._texts = name, hits, texts
+        self._index = Index.of_texts(texts, priority=priority)
         self._embedded_with = ""
+
+    def _known_vectors(self) -> dict[int, Vectors]:
+        raise NotImplementedError
+
+    def _keep_vectors(self, digests: list[int], vectors: Vectors) -> None:
+        raise NotImplementedError
+
+    def _drop_vectors(self) -> None:
+        raise NotImplementedError
 
     def index(self) -> Index:
         return self._index
 
     def has_vectors(self, embedder: Embedder) -> bool:
-        name = f"{embedder.identity} {self._file}"
+        name = f"{embedder.identity} {self._name}"
         can_begin = (
             self._embedded_with != embedder.identity and embedder.is_present and not _is_under_way(name)
         )
@@ -120,24 +123,47 @@ class TextShelf:
         """Give the index its vectors, unless more than `most` passages would have to be embedded."""
         texts = [embedding.passage_text(*text) for text in self._texts]
         digests = [embedding.digest(embedder, text) for text in texts]
-        known = _read_vectors(self._file)
+        known = self._known_vectors()
         new = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}
         if most is not None and len(new) > most:
             return False
         timeout = 60 if most is None else settings.EMBEDDING_TIMEOUT_SECONDS
         known.update(zip(new, embedder.embed(list(new.values()), timeout=timeout), strict=True))
         if len({len(known[digest]) for digest in digests}) > 1:
-            self._file.unlink(missing_ok=True)
+            self._drop_vectors()
             raise EmbeddingError(f"The model {embedder.name} has changed the length of its vectors.")
         vectors = np.array([known[digest] for digest in digests], np.float32)
         if new:
-            _write_vectors(self._file, digests, vectors)
+            self._keep_vectors(digests, vectors)
         self._index = Index.of_texts(self._texts, vectors, self._index.priority)
         self._embedded_with = embedder.identity
         return True
 
     def hits(self, keys: Sequence[int]) -> dict[int, Hit]:
         return {key: self._hits[key] for key in keys}
+
+
+class TextShelf(SmallShelf):
+    """Markdown that is not stored as documents. Its vectors are kept in a file, which may be deleted."""
+
+    def __init__(self, name: str, pages: dict[str, str], size: int, priority: float = 1) -> None:
+        self._file = settings.HOME / "vectors" / f"{name}.npz"
+        hits, texts = [], []
+        for page, markdown in pages.items():
+            for passage in passages.split(markdown, size):
+                title = passage.headings[0] if passage.headings else page
+                hits.append(Hit(page, title, "", passage.text, passage.headings))
+                texts.append(passage.searched(""))
+        super().__init__(str(self._file), hits, texts, priority)
+
+    def _known_vectors(self) -> dict[int, Vectors]:
+        return _read_vectors(self._file)
+
+    def _keep_vectors(self, digests: list[int], vectors: Vectors) -> None:
+        _write_vectors(self._file, digests, vectors)
+
+    def _drop_vectors(self) -> None:
+        self._file.unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=32)

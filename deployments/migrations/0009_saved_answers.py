@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
                 ("answer_event", models.BigIntegerField(db_index=True, editable=False, null=True)),
                 ("uses", models.PositiveIntegerField(default=0, editable=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("changed_at", models.DateTimeField(auto_now=True)),
                 (
                     "agent",
                     models.ForeignKey(

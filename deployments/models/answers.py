@@ -31,6 +31,8 @@ class SavedAnswer(models.Model):
     answer_event = models.BigIntegerField(null=True, editable=False, db_index=True)
     uses = models.PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    changed_at = models.DateTimeField(auto_now=True)
+    """Tells each process that its index of the answers is out of date."""
 
     objects = SavedAnswerQuerySet.as_manager()
 

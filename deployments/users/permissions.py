@@ -20,6 +20,8 @@ _PRODUCT = Q(content_type__app_label__in=["channels_app", "deployments", "inbox"
 _LOOKING = _PRODUCT & Q(codename__startswith="view_") & ~Q(content_type__model="auditentry")
 _OPERATING = _PRODUCT & Q(
     codename__in=[
+        "delete_memory",
+        "delete_savedanswer",
         "mark_message",
         "repair_admission",
         "resend_delivery",
@@ -35,6 +37,7 @@ _OPERATING = _PRODUCT & Q(
                 "featurecontext",
                 "knowledgebase",
                 "role",
+                "savedanswer",
                 "schedule",
                 "team",
             )

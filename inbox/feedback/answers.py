@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
@@ -40,7 +41,7 @@ def remove(rows: QuerySet[SavedAnswer]) -> None:
 def remove_questions(rows: QuerySet[SavedAnswer]) -> None:
     """Remove only the askers' words. Such an answer is still found by its own."""
     _change_copies(rows, headings=[])
-    rows.update(question="")
+    rows.update(question="", changed_at=timezone.now())
 
 
 def note_copies(turn: Turn, searches: Iterable[Search]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from astrabox.seams.channel import ChannelRoom, ChannelRoomMove
 from deployments.models import Deployment
 from inbox.messages import queries
-from inbox.models import Alias, Channel, Conversation, EventHook, Message, Schedule, Session
+from inbox.models import Alias, Channel, Conversation, EventHook, Memory, Message, Schedule, Session
 
 _MAX_ALIAS_HOPS = 5
 
@@ -85,6 +85,7 @@ def move_room(deployment: Deployment, move: ChannelRoomMove) -> None:
         moving[0].channel,
         _channel(deployment, lane, move.new_id, direct=False, shared=bool(move.shared_scope)),
     )
+    Memory.objects.filter(agent=deployment.agent_id, channel=old).update(channel=new)
     taken = set(deployment.conversations.filter(channel=new).values_list("key", flat=True))
     for conversation in moving:
         key = conversation.key.replace(move.old_id, move.new_id, 1)

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from inbox.models import Admission, Alias, Assignment, Message, Question, SourceEvent, Turn
+from inbox.models import Admission, Alias, AnswerUse, Assignment, Message, Question, SourceEvent, Turn
 
 
 class Person:
@@ -38,12 +38,13 @@ class Person:
 
 
 def _turns_about(participant: str) -> QuerySet[Turn]:
-    """Those that answered them, those of the Assignments that followed, and those that read the reports."""
+    """Those that answered them or from their saved answers, and the Assignments and reports that followed."""
     said = Message.objects.filter(participant=participant)
     answering = (
         Q(pk__in=said.filter(turn__isnull=False).values("turn"))
         | Q(pk__in=_earlier_runs(said))
         | Q(pk__in=Question.objects.filter(answer__participant=participant).values("turn"))
+        | Q(pk__in=AnswerUse.objects.filter(author=participant).exclude(author="").values("turn"))
     )
     turns, known = Turn.objects.filter(answering), set[int]()
     # A Turn that reads a report may start the next Assignment.

@@ -15,6 +15,7 @@ from astrabox.seams.agent_runtime import Ask, Reply
 from astrabox.work.leases import after, backoff
 from deployments.models import Agent, Deployment
 from inbox import tasks
+from inbox.feedback import answers
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
@@ -53,6 +54,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     )
     _finish(deployment, turn, Turn.State.SETTLED, text="" if is_draft else text, error="", **changes)
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
+    answers.count_uses(turn, reply)
     if is_draft:
         _conclude_messages(turn, **Message.ending(Outcome.PENDING, Reason.AWAITING_REVIEW))
     elif text or turn.asides:

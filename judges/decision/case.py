@@ -14,6 +14,7 @@ from astrabox.seams.channel_response import ChannelContextMessage, ChannelRespon
 from astrabox.seams.chat_policy import AgentScope, ChatRule, EngagementDecision, Tier
 from deployments.frame import Frame
 from deployments.models import Deployment
+from inbox.feedback.corrections import Correction
 from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Question
@@ -169,6 +170,7 @@ class Decision:
     """It addresses the Agent, so its Turn also answers its sender's questions that wait for people."""
 
     command: str | None = None
+    correction: Correction | None = None
     hands_over: str | None = None
     """Set for a `/human` that begins a handover: what its sender needs, which may be empty."""
     resumes: bool = False

@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from deployments.models import Deployment
+from inbox.feedback import corrections
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Reason
 from inbox.models import Message, Session
@@ -14,6 +15,7 @@ _HELP = """\
 - `/stop` cancels what I am working on
 - `/human` calls this chat's helpers. Add a line on what you need
 - `/resume` lets a helper or an owner bring me back
+- `/correct TEXT`, in reply to an answer of mine, tells me the right one
 - `/why` tells an owner what I did with the last message here, and why
 - `/help` shows this list"""
 
@@ -31,6 +33,8 @@ def run_command(deployment: Deployment, message: Message, decision: Decision) ->
         case "human" | "resume":
             _hand_over_or_resume(deployment, message, decision)
             return decision.notice
+        case "correct" if decision.correction:
+            return corrections.save(deployment, message, decision.correction)
         case "why":
             return _why(deployment, message) if decision.tier == "owner" else "Only an owner can ask why."
     return _HELP

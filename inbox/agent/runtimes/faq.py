@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from astrabox.seams.agent_runtime import AgentRuntime, Passage, Reply, TurnHost, TurnRequest
+from deployments.models import SavedAnswer
 from inbox.agent.model_text import citing
 
 NO_MATCH = "Nothing in my notes matches that. Try asking in other words."
@@ -25,6 +26,8 @@ class FaqRuntime(AgentRuntime):
 
 
 def _written(passage: Passage) -> str:
+    if SavedAnswer.id_in(passage.document, passage.knowledge_base):
+        return passage.text  # Its heading is what somebody asked in another chat.
     heading = f"**{passage.headings[-1]}**" if passage.headings else ""
     return "\n\n".join(filter(None, [heading, passage.text, _source(passage)]))
 

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from astrabox.common import limits
 from astrabox.seams.tool import ToolError
+from inbox.agent.tools.asker import request_of
 from inbox.agent.tools.base import Builtin, Scope
-from inbox.models import Message, Schedule
+from inbox.models import Schedule
 from inbox.schedules import reminders, times
-from inbox.turns import guard
 
 
 class Remind(Builtin):
@@ -31,7 +31,7 @@ class Remind(Builtin):
         return asked is not None and asked.reply_context is not None and not scope.turn.terms.unprompted
 
     def run(self, scope: Scope) -> Any:
-        asked = _request_of(scope)
+        asked = request_of(scope, "reminder")
         if self.action == "set":
             return _shown(reminders.add(scope.deployment, asked, self._text(), self._time()))
         own = list(reminders.pending_here(asked))
@@ -54,17 +54,6 @@ class Remind(Builtin):
         if self.in_minutes and not self.at:
             return timezone.now() + timedelta(minutes=self.in_minutes)
         raise ToolError("Give either in_minutes or at.")
-
-
-def _request_of(scope: Scope) -> Message:
-    """The latest message of the one person who asked for this Turn."""
-    asker = guard.sole_requester(scope.turn)
-    theirs = [
-        each for each in guard.messages_of(scope.turn) if each.participant == asker and each.reply_context
-    ]
-    if not theirs:
-        raise ToolError("It is not clear whose reminder this is. Ask them to say it again by themselves.")
-    return theirs[-1]
 
 
 def _shown(reminder: Schedule) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from deployments.models import Deployment, ExecutionMode
+from inbox.feedback.corrections import Correction
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure, Question
 from inbox.turns import questions
@@ -12,7 +13,9 @@ from judges.decision.case import Decided, Deliberation
 from judges.decision.steps import accounts, handing_over
 
 _HANDLE = re.compile(r"\s*(?:@\S+|\S+:)\s+")
-_COMMAND = re.compile(r"/(new|stop|help|why|human|resume)(@\S+)?(?:\s+(.+))?", re.IGNORECASE | re.DOTALL)
+_COMMAND = re.compile(
+    r"/(new|stop|help|why|human|resume|correct)(@\S+)?(?:\s+(.+))?", re.IGNORECASE | re.DOTALL
+)
 _STEP = "question"
 _WHICH_QUESTION = (
     "More than one question is waiting here, so I did not take that as an answer. "
@@ -49,8 +52,17 @@ def chat_command(d: Deliberation) -> None:
         handing_over.human(d, words)
     elif command == "resume":
         handing_over.resume(d)
+    elif command == "correct":
+        _correct(d, words)
     d.decision.command, d.decision.scope = command, d.decision.rule.agent
     raise d.conclude("command", Outcome.ANSWERED, Reason.COMMAND, f"It is /{command}.")
+
+
+def _correct(d: Deliberation, answer: str) -> None:
+    trusted = d.decision.tier == "owner" or handing_over.is_helper(d)
+    d.decision.correction = Correction(answer, approved=trusted)
+    becomes = "is saved as an answer" if trusted else "is only a suggestion, until it is approved"
+    d.note("correction", f"A correction from this sender {becomes}.")
 
 
 def _without_handle(d: Deliberation) -> str:
@@ -60,12 +72,12 @@ def _without_handle(d: Deliberation) -> str:
 
 
 def command_in(d: Deliberation) -> tuple[str, str] | None:
-    """Return the message's command and the words after it, which only `/human` may have."""
+    """Return the message's command and the words after it, which only some commands may have."""
     match = _COMMAND.fullmatch(_without_handle(d))
     if match is None or (match[2] and not d.case.facts.addressed):  # That one names another bot.
         return None
     command, words = match[1].lower(), match[3] or ""
-    return (command, words) if command == "human" or not words else None
+    return (command, words) if command in ("human", "correct") or not words else None
 
 
 def _answer_or_move_on(d: Deliberation, waiting: Sequence[Question], text: str) -> None:

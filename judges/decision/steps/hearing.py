@@ -59,8 +59,8 @@ def sender_tier(d: Deliberation) -> None:
         tier = case.findings.tier or tier
     if tier == "blocked":
         raise _refuse(d, "sender", Reason.SENDER_BLOCKED)
-    if tier == "stranger" and handing_over.is_helper(d) and conversing.command_in(d) == ("resume", ""):
-        tier = "member"  # A helper can end a handover without being a member of the chat.
+    if tier == "stranger" and handing_over.is_helper(d) and _is_helpers_command(d):
+        tier = "member"  # A helper need not be a member of the chat for these.
     decision.tier = "member" if tier == "stranger" and case.facts.on_behalf == "owner" else tier
     unread = decision.rule.engage == Policy.SILENT.value and not case.facts.addressed
     decision.exposure = Exposure.ON_REQUEST if unread else Exposure.CONTEXT
@@ -69,6 +69,11 @@ def sender_tier(d: Deliberation) -> None:
     if decision.tier == "stranger":
         raise d.conclude("sender", Outcome.CONTEXT, Reason.STRANGER)
     d.note("sender", f"The sender is {_TIER_PHRASES[decision.tier]}.")
+
+
+def _is_helpers_command(d: Deliberation) -> bool:
+    found = conversing.command_in(d)
+    return found is not None and found[0] in ("resume", "correct")
 
 
 def permission_to_run(d: Deliberation) -> None:
