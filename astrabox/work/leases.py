@@ -6,12 +6,14 @@ if it was only frozen, its old fence matches nothing and its writes are refused.
 """
 
 import random
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import models
+from django.db import DatabaseError, models
 from django.utils import timezone
 
 from astrabox.db.locks import serialised
@@ -70,6 +72,24 @@ class Leased(models.Model):
         if self.due_at is None or self.due_at < after(settings.LEASE_SECONDS * 2 / 3):
             with serialised(f"lease:{self._meta.label}"):
                 self.write(due_at=after(settings.LEASE_SECONDS))
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Renew the lease from another thread, while this one is in a call that may block for long."""
+        done = threading.Event()
+
+        def keep() -> None:
+            while not done.wait(settings.LEASE_SECONDS / 6):
+                with suppress(LeaseLost, DatabaseError):  # The holder finds out at its next write.
+                    self.renew()
+
+        keeper = threading.Thread(target=keep, name="lease", daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            done.set()
+            keeper.join()
 
     def check_held(self) -> None:
         if self._ours().first() is None:

@@ -28,10 +28,11 @@ def search_for_messages(
     if not has_knowledge(searched, role):
         return []
     limit = min(max(_PASSAGES_PER_TURN // max(len(current.messages), 1), 1), PASSAGES_PER_SEARCH)
-    results = []
-    for message, earlier in _with_earlier(current, history):
-        results.append((message.id, search(searched, _question(message), earlier, role=role, limit=limit)))
-        turn.renew()
+    with turn.kept():  # A first search loads the index and the model.
+        results = [
+            (message.id, search(searched, _question(message), earlier, role=role, limit=limit))
+            for message, earlier in _with_earlier(current, history)
+        ]
     with team_lock(agent):
         return record(turn, results)
 

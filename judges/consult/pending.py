@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from contextlib import nullcontext
 from datetime import timedelta
 
 from django.conf import settings
@@ -24,7 +25,7 @@ from inbox.turns import output, usage
 from judges.consult.consulting import consult
 from judges.decision import order, quotes
 from judges.decision.apply import apply
-from judges.decision.case import Case, Decision, Findings
+from judges.decision.case import Case, Decision, Findings, Need
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
 from judges.decision.queries import ORDERED_STAGES, WAITING_STAGES
@@ -107,7 +108,9 @@ def _consult_and_go_on(
 ) -> tuple[Case, Decision] | None:
     used = usage.Usage()
     try:
-        findings = consult(current, case, decision, used, message.wait_for)
+        # A search runs in this thread, so `wait_for` cannot renew the lease meanwhile.
+        with message.kept() if decision.need == Need.SEARCH else nullcontext():
+            findings = consult(current, case, decision, used, message.wait_for)
     except (LeaseLost, OperationalError, InterfaceError):
         raise
     except Exception as error:

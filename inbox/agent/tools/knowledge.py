@@ -21,7 +21,8 @@ class SearchNotes(Builtin):
 
     def run(self, scope: Scope) -> Found:
         role = scope.configuration.role(scope.turn.terms.role)
-        return search(scope.deployment.agent, self.query, role=role, limit=3)
+        with scope.turn.kept():
+            return search(scope.deployment.agent, self.query, role=role, limit=3)
 
     def accept(self, scope: Scope, call: ToolCall, result: Found) -> str:
         (recorded,) = knowledge.record(scope.turn, [(None, result)])

@@ -1,8 +1,11 @@
 """Answering from knowledge, from the question to the reply and its citations."""
 
+import threading
+
 import pytest
 
 from deployments.models import Role
+from inbox.agent import knowledge
 from inbox.agent.runtimes.faq import NO_MATCH
 from inbox.models import Turn
 from tests.deployments.knowledge.support import SHOP, Library
@@ -167,3 +170,21 @@ def test_the_manual_answers_a_newcomer_with_no_model(make_bot, question, heading
     bot.send(question)
 
     assert bot.replies[0].startswith(f"**{heading}")
+
+
+def test_a_slow_search_keeps_its_lease(transactional_db, bot, model, settings, monkeypatch):
+    settings.LEASE_SECONDS = 0.3
+    renewed, renew, search = threading.Event(), Turn.renew, knowledge.search
+
+    def slow_search(*arguments, **options):
+        due_at = Turn.objects.get().due_at
+        monkeypatch.setattr(Turn, "renew", lambda turn: (renew(turn), turn.due_at > due_at and renewed.set()))
+        assert renewed.wait(10)
+        return search(*arguments, **options)
+
+    monkeypatch.setattr(knowledge, "search", slow_search)
+    model.script.append("A week.")
+
+    bot.send(QUESTION)
+
+    assert bot.replies == ["A week."]
