@@ -13,6 +13,7 @@ from inbox.agent.llm.shapes import (
     Image,
     Prompt,
     estimate_tokens,
+    is_signed,
     prompt_tokens,
 )
 
@@ -27,5 +28,6 @@ __all__ = [
     "PromptTooLong",
     "complete",
     "estimate_tokens",
+    "is_signed",
     "prompt_tokens",
 ]

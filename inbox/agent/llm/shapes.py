@@ -29,6 +29,13 @@ def prompt_tokens(model: ModelSettings) -> int:
     return model.context_window - output_tokens(model)
 
 
+def is_signed(thought: Mapping[str, str]) -> bool:
+    """Whether its vendor refuses this reasoning once the prompt before it has changed, as Anthropic does."""
+    model = thought.get("model", "")
+    is_from_first_release = "signature" in thought or "data" in thought
+    return "anthropic" in model or "claude" in model or is_from_first_release
+
+
 class Image(NamedTuple):
     media_type: str
     data: bytes

@@ -121,7 +121,7 @@ class ModelCalls:
         """
         position = first
         for step in steps:
-            is_signed = step.prompt_digest and any(map(_is_signed, step.thoughts))
+            is_signed = step.prompt_digest and any(map(llm.is_signed, step.thoughts))
             if is_signed and step.prompt_digest != self._digest(self._sent[:position]):
                 self._sent[position] = self._sent[position]._replace(thoughts=())
             position += 1 + len(step.calls)
@@ -151,11 +151,6 @@ class ModelCalls:
 
     async def _complete_once(self, request: llm.Prompt) -> llm.Completion:
         return await counting.complete(self._model, request, self._host.count_tokens, self._on_progress)
-
-
-def _is_signed(thought: dict[str, str]) -> bool:
-    model = thought.get("model", "")
-    return "anthropic" in model or "claude" in model or "signature" in thought or "data" in thought
 
 
 def _with_less(turn: TurnRequest) -> Iterator[TurnRequest]:
