@@ -14,10 +14,14 @@ _NO_ANSWER = re.compile(r"(?<![\w.=/`])[*\[<(]{0,3}NO\\?_ANSWER(?!\w)[*\]>)]{0,3
 _BEGUN_NO_ANSWER = re.compile(r"[*\[<(]{0,3}\bNO\\?_[ANSWE]{0,5}\Z")
 _NUMBERS = r"\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20}"  # noqa: RUF001
 _LINKED = r"\[\[\d{1,3}\]\]\([^\s()]*\)"
-_MARK = rf"(?:{_LINKED}|\[\^?{_NUMBERS}\](?![(\]])|【{_NUMBERS}】)"
+_LABEL = r"(?:\^|(?i:source|passage)s?:? )?"
+# gpt-oss adds the lines that it cites after a dagger.
+_WIDE = rf"[【［]{_NUMBERS}(?:†[^】\n]{{0,40}})?[】］]"  # noqa: RUF001
+_MARK = rf"(?:{_LINKED}|\[{_LABEL}{_NUMBERS}\](?![(\]])|{_WIDE})"
 _MARKS = re.compile(rf"(?P<space> ?)(?P<marks>{_MARK}(?:(?:, ?)?{_MARK})*+)")
 # An index, a value or an argument: rows[1], f()[1], x = [1], len([1]).
 _CODE_BEFORE = re.compile(r"(?:[A-Za-z0-9_\])\[\\/$]|= ?|\w\()\Z")
+_NOT_NUMBERS = re.compile(r"\(.*?\)|†[^】]*")
 _OWN_LINK = re.compile(r"(?<!\[)\[(\d{1,3})\]\(([^\s()]*)\)")
 _WRITTEN_LINKS = re.compile(rf" ?(?:{_LINKED})+")
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>~|&]")
@@ -108,7 +112,7 @@ def _masked(text: str) -> str:
 
 def _numbers(marks: str) -> list[int]:
     numbers: list[int] = []
-    for first, last in re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", re.sub(r"\(.*?\)", "", marks)):  # noqa: RUF001
+    for first, last in re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", _NOT_NUMBERS.sub("", marks)):  # noqa: RUF001
         numbers += range(int(first), int(last or first) + 1) or [0, 0]
     return numbers
 
@@ -116,7 +120,7 @@ def _numbers(marks: str) -> list[int]:
 def _is_citation(text: str, found: re.Match[str], numbers: list[int], known: Mapping[int, Passage]) -> bool:
     """False for code that is not marked as such, and for a list or range such as `[0, 1]` or `[80, 443]`."""
     start = found.start("marks")
-    if _CODE_BEFORE.search(text, max(start - 2, 0), start):
+    if text[start] == "[" and _CODE_BEFORE.search(text, max(start - 2, 0), start):
         return False
     is_list = re.search(r"\[\d+ ?[,;–-]", found["marks"])  # noqa: RUF001
     return not is_list or all(0 < number <= len(known) + 9 for number in numbers)

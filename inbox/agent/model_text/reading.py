@@ -53,7 +53,7 @@ class Reader:
 
     def _may_become_markup(self, sentence: str) -> bool:
         begun = sentence.strip().lstrip(_DECORATION).replace("\\", "")
-        for prefix in ("Action:", *_STARTS_OF_CALLS):
+        for prefix in ("Action:", *written_calls.LABELS, *_STARTS_OF_CALLS):
             if prefix.startswith(begun):
                 return True
             begun = begun.removeprefix(prefix).lstrip()

@@ -17,6 +17,7 @@ _WRAPPINGS = (
     _tags("think|thinking|thoughts?"),  # DeepSeek, Qwen, GLM, MiniMax, Seed, EXAONE
     _tags("reasoning"),
     _tags("reflection|scratchpad|inner_monologue|thought_process"),
+    (r"<\|think(?:ing)?\|>", r"<(?:\|/|/\|)think(?:ing)?\|>"),
     (r"<\|channel>(?:thought)?", r"<channel\|>"),  # Gemma
     (r"<unused94>", r"<unused95>"),  # MedGemma
     (rf"{_HARMONY_ROLE}<\|channel\|>analysis", _HARMONY_FINAL),  # gpt-oss

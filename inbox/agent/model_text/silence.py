@@ -16,11 +16,14 @@ _ALONE = re.compile(r"\W*+(?i:(?:text|action|reply|response|answer|output|json)\
 _PARAPHRASE = re.compile(
     r"[\W_]*+(?:no[ -]?(?:reply|response)(?: needed)?|silen(?:ce|t))[\W_]*", re.IGNORECASE
 )
+# "Final answer:", or the Agent's own name as the prompt writes other speakers'.
+_LABEL = re.compile(r"[^\n:：]{1,30}[:：][*_ ]{0,3}")  # noqa: RUF001
 _USED_AS_A_WORD = re.compile(r" (?!because|since|as\b)[a-z]| ?[\u3040-\u9fff]")
 _REASON_OR_NOTHING = re.compile(r"\s*+(?:[(—–-].*)?\Z")  # noqa: RUF001
 _EXCUSE = re.compile(
     r"nothing (?:\w+ ){0,3}(?:add|say|contribute)|no (?:reply|response|need to (?:reply|respond))"
     r"|not (?:addressed|directed)|(?:stay|remain|keep)\w* (?:silent|quiet)|(?:nobody|no one) (?:has )?asked"
+    r"|nothing (?:new|worth|of note|to report)|(?:无需|不需要|不必|無需)(?:回复|回覆|回应)"
     r"|\bI(?:'ll| will| should) (?:just )?(?:reply|respond|answer|output)",
     re.IGNORECASE,
 )
@@ -39,7 +42,7 @@ def without_silence(text: str, *, expected: bool) -> str | None:
     if last is None:
         return text
     before = text[: last.start()]
-    if expected and _EXCUSE.search(before[-200:]):
+    if expected and (_LABEL.fullmatch(before) or _EXCUSE.search(before[-200:])):
         return None
     return before.rstrip() if prose.starts_sentence(text, last.start()) else text
 

@@ -6,6 +6,9 @@ from functools import lru_cache
 
 from inbox.agent.model_text import prose
 
+LABELS = ("Tool call:", "Tool Call:", "Function call:", "Calling tool:")
+"""What a model may write before the name of a tool."""
+
 _MARKUP = re.compile(
     # Hermes, Qwen, GLM, Granite, Gemma, Kimi, DeepSeek, MiniMax, Seed, Phi, LFM, Nemotron
     r"<[|｜]?(?:\w{1,12}:)?(?:start_)?(?:tool|function)[_▁]?(?:calls?|use|code)[\w▁]{0,20}[|｜]?(?:>| name=)"  # noqa: RUF001
@@ -86,5 +89,6 @@ def _patterns(tools: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
         rf"(?:\[|print\(|call:)?(?:functions\.|default_api\.)?{name}"
         r"(?:\((?:\w+ ?=|[{\"']|\)(?! \w))|\s?\{|\[ARGS\])"
         rf"|<{name}(?:>\s*+[<{{]| ?/>| \w+=)|Action: ?{name} ?\n"
+        rf"|\[?(?:{'|'.join(LABELS)}) ?{name}(?:\(| ?[{{\n])"
     )
     return re.compile(rf"""{_NAME}{name}["']"""), re.compile(as_code)

@@ -25,6 +25,7 @@ WRAPPINGS = [
     "<|channel|>analysis<|message|>%s<|end|><|start|>assistant<|channel|>final<|message|>%s<|return|>",
     "<|start|>assistant<|channel|>analysis<|message|>%s<|end|><|channel|>final<|message|>%s",
     "analysis%sassistantfinal%s",
+    "<|thinking|>%s<|/thinking|>%s",
     "[THINK]%s[/THINK]%s",
     "◁think▷%s◁/think▷%s",
     "<|START_THINKING|>%s<|END_THINKING|><|START_RESPONSE|>%s<|END_RESPONSE|>",
@@ -60,6 +61,8 @@ CALLS = [
     "```tool_code\nprint(default_api.refund(order=7))\n```",
     "[refund(order=7), channel_read()]",
     "refund(order=7)",
+    '[Tool call: refund({"order": 7})]',
+    'Tool call: refund\nArguments: {"order": 7}',
     "<refund>\n<order>7</order>\n</refund>",
     'Action: refund\nAction Input: {"order": 7}',
 ]
@@ -136,7 +139,15 @@ def test_the_marker_is_silence_however_it_is_dressed(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["No reply.", "(silence)", "NO_REPLY is best here", "Small talk, so nothing to add.\nNO_REPLY"],
+    [
+        *("No reply.", "(silence)", "NO_REPLY is best here", "Small talk, so nothing to add.\nNO_REPLY"),
+        *(
+            "**Final answer:** NO_REPLY",
+            "#12 nova: NO_REPLY",
+            "Reply: NO_REPLY (banter)",
+            "无需回复。NO_REPLY",
+        ),
+    ],
 )
 def test_a_doubtful_marker_is_silence_only_where_silence_was_offered(text):
     assert (UNASKED.read(text).silent, ASKED.read(text).silent) == (True, False)
