@@ -27,6 +27,7 @@ _AGENT = "AstraBox"
 _URL_CHARS = 1000
 _SITEMAPS = 50
 _REDIRECTS = 5
+_MOVED_FOR_NOW = (302, 303, 307)
 _REQUEST_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 30
 _FAILURES_IN_A_ROW = 10
@@ -91,11 +92,11 @@ class Crawl:
         return None
 
     async def _begin(self) -> Read | None:
-        """Read robots.txt, the first page and the sitemaps. A failure here means that the site is down."""
+        """Read robots.txt, the first page and the sitemaps. If either of the first two fails, it is down."""
         self._seen.add(str(self._start))
         try:
             robots = await self._site_file(self._start.join("/robots.txt"))
-            self._robots = Protego.parse(convert.decode(robots[: limits.MIB]))
+            self._robots = await asyncio.to_thread(Protego.parse, convert.decode(robots[: limits.MIB]))
             if not self._robots.can_fetch(str(self._start), _AGENT):
                 raise SourceError("The site's robots.txt forbids crawling this address.")
             answer = await self._page(self._start)
@@ -108,11 +109,24 @@ class Crawl:
                 raise SourceError(f"The site answered with HTTP {answer.status}.")
             first = await self._read(answer)
             await self._read_sitemaps()
+            if not self._waiting:
+                await self._refuse_notice(answer)
         except _Unavailable as error:
             raise SourceError(f"The site cannot be reached. {error}") from None
         except _TooLarge:
             raise SourceError(too_large("").error) from None
         return first
+
+    async def _refuse_notice(self, first: _Answer) -> None:
+        """Raise if the site's only page also stands in for an earlier one, as it does during maintenance."""
+        earlier = (httpx2.URL(address) for address in self._known if address not in self._seen)
+        others = [url for url in earlier if self._may_visit(url)]
+        if len(self._known) > 1 and others:
+            answer = await self._get(others[-1])
+            if answer.data == first.data or (
+                answer.status in _MOVED_FOR_NOW and answer.redirect == first.url
+            ):
+                raise SourceError("The site shows the same page at every address, so it seems to be down.")
 
     async def _visit(self, url: httpx2.URL) -> Read | None:
         try:
@@ -123,9 +137,7 @@ class Crawl:
             self._failures += 1
             if self._failures == _FAILURES_IN_A_ROW:
                 raise SourceError(f"The site stopped answering. {error}") from None
-            # This page may have been the only way to others, which must not seem to be gone.
-            self._add(self._known)
-            self._known = []
+            await self._add_known()
             return Read(str(url), error=str(error), is_temporary=True)
         self._failures = 0
         if answer.redirect or answer.status in (404, 410):
@@ -144,13 +156,22 @@ class Crawl:
         if is_page:
             markup = convert.decode(answer.data, is_html=True)
             found = await asyncio.to_thread(webpage.directions, markup, url)
-            self._add(found.links)
+            await self._add(found.links)
             if not found.may_index:
                 return None
         read = await asyncio.to_thread(read_file, url, answer.data, answer.media_type, url)
         return None if is_page and read.error == NO_TEXT else read
 
-    def _add(self, addresses: Iterable[str]) -> None:
+    async def _add_known(self) -> None:
+        """Visit the last crawl's pages too. What has just failed may have been the only way to them."""
+        known, self._known = self._known, []
+        await self._add(known)
+
+    async def _add(self, addresses: Iterable[str]) -> None:
+        # Checking a sitemap's 50,000 addresses takes seconds, which the shared event loop cannot spare.
+        await asyncio.to_thread(self._enqueue, addresses)
+
+    def _enqueue(self, addresses: Iterable[str]) -> None:
         for address in addresses:
             url = _parsed(address)
             if url is None or str(url) in self._seen or not self._may_visit(url):
@@ -182,9 +203,13 @@ class Crawl:
             url = _parsed(address)
             if count >= _SITEMAPS or url is None or not self._is_on_site(url):
                 continue
-            others, pages = await asyncio.to_thread(_sitemap, await self._site_file(url))
+            try:
+                others, pages = await asyncio.to_thread(_sitemap, await self._site_file(url))
+            except _Unavailable:
+                await self._add_known()
+                continue
             maps += [other for other in others[:_SITEMAPS] if other not in maps]
-            self._add(pages)
+            await self._add(pages)
 
     async def _site_file(self, url: httpx2.URL) -> bytes:
         """robots.txt or a sitemap, which may lie above the address given. Empty if there is none."""

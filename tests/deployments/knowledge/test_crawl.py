@@ -157,3 +157,34 @@ def test_it_stops_at_the_page_limit_and_says_so(library, site, monkeypatch):
 
     assert library.status["document_count"] == 4
     assert "stopped at 4 pages" in library.status["error"]
+
+
+@pytest.mark.parametrize("elsewhere", [page("Maintenance", "Back soon."), RedirectResponse("/docs/")])
+def test_a_notice_at_every_address_deletes_nothing(library, docs, elsewhere):
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages = dict.fromkeys(docs.pages, elsewhere) | {"/docs/": page("Maintenance", "Back soon.")}
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("failed", 3)
+    assert "same page at every address" in library.status["error"]
+
+
+def test_a_site_may_shrink_to_one_page(library, docs):
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages = {"/docs/": page("Welcome", "That is all.")}
+
+    library.sync()
+
+    assert (library.status["state"], paths(library, docs)) == ("ready", ["/docs/"])
+
+
+def test_a_sitemap_that_fails_stops_nothing_and_loses_nothing(library, docs):
+    docs.pages["/docs/unlinked"] = page("Tea", "At four.")
+    docs.pages["/sitemap.xml"] = Response(f"<urlset><url><loc>{docs.url}/docs/unlinked</loc></url></urlset>")
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages["/sitemap.xml"] = Response(status_code=500)
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("ready", 4)
