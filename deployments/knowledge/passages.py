@@ -41,8 +41,7 @@ def plain(markdown: str) -> str:
 
 def split(markdown: str, size: int = PASSAGE_CHARS) -> Iterator[Passage]:
     """Passages of about `size` characters at most. None crosses a heading."""
-    sections = [section for section in _sections(markdown) if section[1]]
-    for headings, blocks in sections or [((), [("only headings", markdown)])]:
+    for headings, blocks in _sections(markdown):
         pieces = (piece for kind, block in blocks for piece in _pieces(kind, block, size))
         for text in _packed(pieces, "\n\n", size):
             if plain(text):
@@ -58,21 +57,32 @@ def _parser() -> "MarkdownIt":
 
 
 def _sections(markdown: str) -> Iterator[tuple[tuple[str, ...], list[tuple[str, str]]]]:
-    """The headings of each section, and its blocks with their kinds."""
+    """The headings of each section, and its blocks with their kinds.
+
+    A heading with nothing under it is its own text, or its words could not be found.
+    """
     lines = re.split(r"\r\n|\r|\n", markdown.removeprefix("\ufeff"))
     tokens = _parser().parse("\n".join(lines))
     trail: dict[str, str] = {}
     blocks: list[tuple[str, str]] = []
+    last_tag = last_heading = ""
     for token, following in pairwise([*tokens, *tokens[:1]]):
         if token.level or not token.map:
             continue
-        if token.type == "heading_open" and len(following.content) <= _HEADING_CHARS * 2:
-            yield tuple(trail.values()), blocks
+        if token.type == "heading_open" and _is_title(following.content):
+            if blocks or token.tag <= last_tag:
+                yield tuple(trail.values()), blocks or [("heading", last_heading)]
+            last_tag, last_heading = token.tag, following.content
             above = {tag: text for tag, text in trail.items() if tag < token.tag}
-            trail, blocks = above | {token.tag: plain(following.content)[:_HEADING_CHARS]}, []
+            trail, blocks = above | {token.tag: plain(following.content)}, []
         else:
             blocks.append((token.type, "\n".join(lines[slice(*token.map)]).rstrip()))
-    yield tuple(trail.values()), blocks
+    yield tuple(trail.values()), blocks or [("heading", last_heading)]
+
+
+def _is_title(heading: str) -> bool:
+    """False for a paragraph that Markdown takes for a heading because a line of dashes follows it."""
+    return "\n" not in heading and len(plain(heading)) <= _HEADING_CHARS
 
 
 def _pieces(kind: str, block: str, size: int) -> Iterator[str]:

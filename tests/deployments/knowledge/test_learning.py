@@ -206,3 +206,17 @@ def test_viewers_search_operators_upload_and_neither_gives_an_address(library, a
     assert api.get(f"{library.base}/documents").status_code == 200
     assert api.post(f"{library.base}/documents", {"name": "a.md", "text": "A"}).status_code == uploads
     assert api.post("/api/v1/knowledge-bases", {"name": "x", "url": site.url}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Q: Parking?\nA: In the basement.\n---\nQ: Tea?\nA: At four.\n---\nAsk us for more.",
+        "Parking is in the basement.\n---\nTea is at four.\n---\nAsk us for more.",
+        "# Office\n\n## Tea\n\nAt four.\n\n## Parking is in the basement",
+    ],
+)
+def test_text_that_markdown_takes_for_a_heading_is_not_lost(library, text):
+    library.add({"office.txt": text})
+
+    assert "basement" in library.search("basement parking")["results"][0]["text"]
