@@ -62,10 +62,10 @@ def _check_address(field: str, address: str) -> None:
 
 
 def sync_knowledge_base(base: KnowledgeBase, *, actor: User | None) -> KnowledgeBase:
-    """Read a site again, or index the stored files again where that is needed."""
+    """Read its site or folder again, or index the stored files again where that is needed."""
     with _locked(base) as base:
         audit(actor, "synced", base)
-        if base.kind == Kind.SITE and base.state != State.READING:
+        if base.has_source and base.state != State.READING:
             _restart(base)
         else:
             _wake(base)
@@ -111,7 +111,7 @@ def delete_document(document: Document, *, actor: User | None) -> None:
         audit(actor, "deleted from", base, document=document.name)
         # Indexing may have moved it to a new row meanwhile.
         base.documents.filter(digest=document.digest).update(current=False)
-        _wake(base, State.LEARNING)
+        _wake(base)
 
 
 def checked_base_ids(ids: object) -> list[int]:
@@ -133,10 +133,11 @@ def _locked(base: KnowledgeBase) -> Iterator[KnowledgeBase]:
         yield fresh
 
 
-def _wake(base: KnowledgeBase, state: str = State.PENDING) -> None:
-    """Have the base learnt. Whoever is learning it now looks for changes before they finish."""
+def _wake(base: KnowledgeBase) -> None:
+    """Have the stored documents indexed. Whoever is learning them looks for changes before they finish."""
     if not base.leased:
-        _restart(base, state)
+        waits_to_be_read = base.state in (State.PENDING, State.READING)
+        _restart(base, State.PENDING if waits_to_be_read or not base.has_source else State.LEARNING)
 
 
 def _restart(base: KnowledgeBase, state: str = State.PENDING) -> None:

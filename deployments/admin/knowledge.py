@@ -44,14 +44,17 @@ class KnowledgeBaseForm(RowForm):
         model = KnowledgeBase
         fields = ["name", "url", "base_url", "refresh_hours"]
         labels = {"url": "Site's address", "refresh_hours": "Hours between readings"}
+        help_texts = {"refresh_hours": "How often its site or folder is read again. Empty for never."}
 
     def prepare(self) -> None:
         if self.row is None:
             self._prepare_new()
             return
         is_site = self.row.kind == Kind.SITE
-        for name in ("agent", *(("uploads", "base_url") if is_site else ("url", "refresh_hours"))):
+        for name in ("agent", *(("uploads", "base_url") if is_site else ("url",))):
             del self.fields[name]
+        if not self.row.has_source:
+            del self.fields["refresh_hours"]
         if is_site:
             self.fields["url"].disabled = not self.actor.has_perm("deployments.crawl_site")
         self.sections = [

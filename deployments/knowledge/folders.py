@@ -1,4 +1,4 @@
-"""Reading a folder or a file on this machine. Only `astrabox learn` does so."""
+"""Reading a folder or a file on this machine. Only `astrabox learn` can name one."""
 
 import os
 from collections.abc import Iterator
@@ -30,6 +30,16 @@ def list_files(path: Path) -> dict[str, Path]:
     if not files:
         raise SourceError(f"{path} holds no Markdown, text, HTML, PDF, DOCX or XLSX files.")
     return dict(sorted(files.items()))
+
+
+def list_again(path: Path) -> dict[str, Path]:
+    """`list_files` for a path that was learnt before, unless it has since become a link to another place."""
+    try:
+        if path.resolve() != path:
+            raise SourceError(f"{path} has become a link.")
+        return list_files(path)
+    except (OSError, RuntimeError) as error:
+        raise SourceError(f"{path} cannot be read: {error}") from None
 
 
 def _documents(root: Path) -> Iterator[Path]:

@@ -37,7 +37,10 @@ PASSAGES = 200_000
 _ATTEMPTS = 8
 _LONGEST_RETRY_SECONDS = 60
 _STORED_AT_ONCE = 500
-_INTERRUPTED = "`astrabox learn` was stopped before it had read the whole folder. Run it again."
+_FOLDER_UNREADABLE = (
+    "The server cannot read the folder, or finds no documents in it, so the earlier ones are kept. "
+    "Run `astrabox learn` on it again."
+)
 
 
 def advance(pk: int) -> None:
@@ -65,7 +68,7 @@ class Learning:
         """How many passages were new to the model."""
 
     def run(self, files: Mapping[str, Path] | None = None) -> None:
-        """`files` are those of the base's folder, which only the command line may give."""
+        """`files` are those of the base's folder, if the caller has listed them."""
         try:
             self._read(files)
             self._learn()
@@ -82,11 +85,27 @@ class Learning:
         base = self._base
         if files is not None:
             self._store(self._read_folder(files))
-        elif base.kind == base.Kind.SITE and base.state != State.LEARNING:
+        elif base.state == State.LEARNING:
+            return
+        elif base.kind == base.Kind.SITE:
             self._store(self._read_site())
-        elif base.state != State.LEARNING:
-            with self._locked():
-                base.write(state=State.LEARNING, error=_INTERRUPTED if base.state == State.READING else "")
+        elif base.folder:
+            self._read_folder_again()
+        else:
+            self._keep_documents()
+
+    def _read_folder_again(self) -> None:
+        """A server may not see the folder that the command did, and must still index what is stored."""
+        try:
+            files = self._in_thread(partial(folders.list_again, Path(self._base.folder)))
+        except SourceError:
+            self._keep_documents(_FOLDER_UNREADABLE)
+        else:
+            self._store(self._read_folder(files))
+
+    def _keep_documents(self, warning: str = "") -> None:
+        with self._locked():
+            self._base.write(state=State.LEARNING, error=warning)
 
     def _read_folder(self, files: Mapping[str, Path]) -> Iterator[Read]:
         for done, (name, file) in enumerate(files.items(), 1):

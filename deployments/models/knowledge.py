@@ -38,7 +38,7 @@ class KnowledgeBase(Leased):
         help_text="How often a site is read again. Empty for never.",
     )
     folder = models.TextField(blank=True, editable=False)
-    """What `astrabox learn` read, by which it finds the base again. No server opens it."""
+    """What `astrabox learn` read, and a sync reads again. Nothing else can set it."""
     state = models.CharField(max_length=10, choices=State, default=State.READY, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -64,10 +64,13 @@ class KnowledgeBase(Leased):
         """Every change to the base or its documents is made under this lock."""
         return f"knowledge:{self.pk}"
 
+    @property
+    def has_source(self) -> bool:
+        """Whether there is a site or a folder to read again, and not only uploads."""
+        return bool(self.url or self.folder)
+
     def next_refresh(self) -> datetime | None:
-        return (
-            after(self.refresh_hours * 3600) if self.refresh_hours and self.kind == self.Kind.SITE else None
-        )
+        return after(self.refresh_hours * 3600) if self.refresh_hours and self.has_source else None
 
     def link_to(self, name: str) -> str:
         """The address of the document with this name, if it has one."""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -93,28 +94,52 @@ def test_a_single_file_and_a_site_can_be_learnt(library, learn, folder, site):
     assert [library.answer("refunds"), library.answer("tea")] == ["refunds.md", f"{site.url}/"]
 
 
-def test_the_server_never_reads_the_folder(library, learn, folder):
+def test_a_sync_and_a_refresh_read_the_folder_again(library, learn, folder, api):
     learn(folder)
     (folder / "tea.md").write_text("# Tea\n\nAt four.")
+    library.sync()
+    assert library.answer("tea") == "tea.md"
+
+    (folder / "tea.md").unlink()
+    api.patch(library.base, {"refresh_hours": 1})
+    library.worker.later(3601)
+
+    assert (library.answer("tea"), library.status["document_count"]) == (None, 3)
+
+
+def test_an_upload_replaces_a_file_of_the_folder(library, learn, folder):
+    learn(folder / "help")
+
+    library.upload({"refunds.md": "# Refunds\n\nVouchers only."})
+    library.worker.drain()
+
+    assert library.answer("vouchers") == "refunds.md"
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_folder_that_has_moved_keeps_its_documents(library, learn, folder, is_linked):
+    learn(folder)
+    moved = folder.rename(folder.with_name("other"))
+    (moved / "tea.md").write_text("# Tea\n\nAt four.")
+    if is_linked:
+        folder.symlink_to(moved)
 
     library.sync()
 
     assert (library.status["state"], library.status["document_count"]) == ("ready", 3)
+    assert "cannot read the folder" in library.status["error"]
 
 
-def test_a_command_stopped_while_reading_deletes_nothing_and_the_base_says_so(
-    library, learn, folder, monkeypatch
-):
-    learn(folder)
-    monkeypatch.setattr(folders, "read", lambda *_: 1 / 0)
-    monkeypatch.setattr("deployments.knowledge.learning.Learning._fail", lambda *_: pytest.fail("stopped"))
-    with pytest.raises(pytest.fail.Exception):
-        learn(folder)
+def test_a_server_finishes_what_a_stopped_command_began(library, learn, folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "read", lambda *_: 1 / 0)
+        patch.setattr("deployments.knowledge.learning.Learning._fail", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            learn(folder)
 
     library.worker.later(60)
 
-    assert library.status["document_count"] == 3
-    assert "Run it again" in library.status["error"]
+    assert library.answer("refunds") == "help/refunds.md"
 
 
 def test_a_missing_or_emptied_folder_deletes_nothing(library, learn, folder):
