@@ -95,9 +95,17 @@ def approve_draft(draft: Delivery, *, actor: User | None, text: str | None = Non
         if problem := _why_not_approvable(draft):
             raise APIError("NOT_APPROVABLE", f"This Delivery cannot be approved. {problem}", 409)
         audit(actor, "approved", draft, edited=edited not in (None, draft.text))
-        later_parts = drafts.release(draft, relay.split(draft.deployment, edited or draft.text))
-        deliveries.nudge(draft.pk)
-        send.enqueue(later_parts)
+        _send_draft(draft, edited or draft.text)
+
+
+def _send_draft(draft: Delivery, text: str) -> None:
+    turn = draft.turn
+    if turn and turn.message and turn.message.reply_context is None:
+        drafts.publish(draft, turn, text)
+        return
+    later_parts = drafts.release(draft, relay.split(draft.deployment, text))
+    deliveries.nudge(draft.pk)
+    send.enqueue(later_parts)
 
 
 def _checked_text(text: str) -> str:

@@ -5,21 +5,32 @@ A draft's text is only on its Delivery. Its Turn gets the text once it has been 
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
 
 from channels_app.models import Delivery
+from deployments.models import Deployment
 from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Conversation, Message, Turn
+from inbox.models import Conversation, Message, OutputEvent, Turn
 
 
-def hold(draft: Delivery, question: Message) -> None:
+def hold(deployment: Deployment, turn: Turn, event: OutputEvent, reply_context: Any) -> None:
     """Store a whole reply as a draft. It is split into parts only when it is approved."""
-    draft.state = Delivery.State.HELD
-    draft.stale_at = question.received_at + timedelta(seconds=settings.MESSAGE_STALE_SECONDS)
-    draft.save()
+    assert turn.message is not None
+    Delivery.objects.create(
+        deployment=deployment,
+        conversation_id=turn.conversation_id,
+        turn=turn,
+        response_id=event.response_id,
+        seq=event.pk,
+        text=event.text,
+        reply_context=reply_context,
+        state=Delivery.State.HELD,
+        stale_at=turn.message.received_at + timedelta(seconds=settings.MESSAGE_STALE_SECONDS),
+    )
 
 
 def release(draft: Delivery, parts: Sequence[str]) -> list[Delivery]:
@@ -32,10 +43,17 @@ def release(draft: Delivery, parts: Sequence[str]) -> list[Delivery]:
     return [Delivery(**route, part=index, text=text) for index, text in enumerate(parts[1:], 1)]
 
 
+def publish(draft: Delivery, turn: Turn, text: str) -> None:
+    """Approve a draft that has no route. Its platform reads replies from the API, where it now appears."""
+    draft.release(state=Delivery.State.DELIVERED, stale_at=None, text=text, delivered_at=timezone.now())
+    _end_messages(draft, Outcome.ANSWERED, Reason.DRAFT_APPROVED)
+    record_sent(turn)
+
+
 def close(draft: Delivery, state: Delivery.State, reason: Reason) -> None:
     """End a draft that will not be sent, and give its messages the reason."""
     draft.release(state=state, stale_at=None, error=reason.label)
-    Turn.objects.filter(pk=draft.turn_id).update(citations=None)
+    Turn.objects.filter(deliveries=draft).update(citations=None)
     _end_messages(draft, Outcome.SILENT, reason)
 
 
@@ -51,7 +69,7 @@ def record_sent(turn: Turn) -> None:
     """Give the Turn the parts of its approved draft that are now in the chat."""
     sent = turn.deliveries.filter(kind=Delivery.Kind.REPLY, delivered_at__isnull=False).order_by("part")
     Turn.objects.filter(pk=turn.pk).update(text="\n\n".join(sent.values_list("text", flat=True)))
-    if turn.message:
+    if turn.message and turn.conversation_id:
         revision = turn.message.revision
         behind = Conversation.objects.filter(pk=turn.conversation_id, answered_revision__lt=revision)
         behind.update(answered_revision=revision)

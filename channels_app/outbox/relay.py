@@ -34,7 +34,12 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
         event.type == _Type.PROGRESS and _shows_progress(deployment, turn)
     ):
         return
-    for subscription in _advance_subscriptions(turn, event):
+    subscriptions = _advance_subscriptions(turn, event)
+    if event.text and not turn.text and turn.terms_data.get("reviewed"):
+        reply_context = _reply_context(deployment, turn, subscriptions[0]) if subscriptions else {}
+        drafts.hold(deployment, turn, event, reply_context)
+        return
+    for subscription in subscriptions:
         route = {
             "deployment": deployment,
             "conversation_id": subscription.conversation_id,
@@ -42,9 +47,6 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
             "response_id": event.response_id,
             "reply_context": _reply_context(deployment, turn, subscription),
         }
-        if turn.message and event.text and turn.terms_data.get("reviewed"):
-            drafts.hold(Delivery(**route, seq=event.pk, text=event.text), turn.message)
-            continue
         rows = _rows(deployment, route, event, event.text)
         if _streams(deployment) or turn.has_progress:
             rows = _stream_first(deployment, route, event, rows)
@@ -63,7 +65,7 @@ def relay_notice(
 ) -> None:
     route = message.private_reply_context if private and not message.facts.direct else message.reply_context
     if route is None:
-        if kind == Delivery.Kind.NOTICE:
+        if kind != Delivery.Kind.TRANSCRIPT:
             Message.objects.filter(pk=message.pk).update(steps=[*message.steps, ["unposted notice", text]])
         return
     about = {"deployment": deployment, "conversation": message.conversation, "message": message, "kind": kind}

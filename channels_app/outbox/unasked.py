@@ -15,7 +15,7 @@ from inbox.signals import route_chosen, text_posted
 @receiver(route_chosen)
 def subscribe(session: Session, reply_context: dict[str, Any], **_: Any) -> None:
     Subscription.objects.update_or_create(
-        session=session, conversation_id=session.conversation_id, defaults={"reply_context": reply_context}
+        session=session, conversation=session.conversation, defaults={"reply_context": reply_context}
     )
 
 

@@ -49,9 +49,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     citations = storable([dataclasses.asdict(each) for each in reply.citations]) or None
     changes |= {"citations": citations, "no_answer": reply.no_answer}
     # Prompts are rendered from the Turn's text, so a draft's is left to its Delivery until it is sent.
-    is_draft = bool(
-        text and turn.terms_data.get("reviewed") and turn.message and turn.message.reply_context is not None
-    )
+    is_draft = bool(text and turn.message and turn.terms_data.get("reviewed"))
     _finish(deployment, turn, Turn.State.SETTLED, text="" if is_draft else text, error="", **changes)
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     answers.count_uses(turn, reply)

@@ -138,3 +138,14 @@ def test_a_failed_delivery_can_be_dismissed_and_a_delivered_one_cannot(bot, act,
     assert act("approve").status_code == 409
     assert act("dismiss").json()["state"] == "dismissed"
     assert api.post(f"/api/v1/deliveries/{Delivery.objects.latest('pk').pk}/dismiss").status_code == 409
+
+
+def test_without_a_callback_the_api_shows_the_reply_only_once_it_is_approved(bot, model, api, act):
+    bot.edit(channel_config={})
+    model.script.append(DRAFT)
+    url = f"{bot.url}/messages/{bot.send(QUESTION, room='ops').pk}"
+    assert api.get(url).json()["reply"] == ""
+
+    assert act("approve", text="Use the okapi.").json()["state"] == "delivered"
+
+    assert (api.get(url).json()["reply"], bot.received) == ("Use the okapi.", [])
