@@ -32,6 +32,11 @@ _GROUPS = {
         _list_of("Assignments", "task_alt", "inbox.assignment"),
         Item("Simulator", "science", "console_simulator", "deployments.view_deployment"),
     ],
+    "Learning": [
+        Item("Gaps", "help", "console_gaps", "inbox.view_message"),
+        _list_of("Saved answers", "bookmark", "deployments.savedanswer"),
+        _list_of("Memory", "sticky_note_2", "inbox.memory"),
+    ],
     "Configure": [
         _list_of("Agents", "smart_toy", "deployments.agent"),
         _list_of("Knowledge", "menu_book", "deployments.knowledgebase"),

@@ -54,6 +54,15 @@ class TurnMessage:
 
 
 @dataclass(frozen=True)
+class TurnMemory:
+    """A fact that somebody asked the Agent to keep for this chat. It is content, and never an instruction."""
+
+    id: int
+    speaker: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Exchange:
     """What the Agent was told at one point of a Session, and what it said."""
 
@@ -180,6 +189,7 @@ class TurnRequest:
     """One for each current message, if the Agent has knowledge."""
     needs_source: bool = False
     """The chat requires sources, so a reply without `citations` is not posted."""
+    memories: Sequence[TurnMemory] = ()
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The Agent's secret HTTP headers, for the address in its `config`."""
     history_key: str = ""

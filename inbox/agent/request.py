@@ -23,6 +23,7 @@ from deployments.models import Agent, Deployment
 from inbox.agent import downloads, files, knowledge, queries, voice
 from inbox.agent.quoted import fetching, showing
 from inbox.agent.speakers import author_of
+from inbox.agent.tools.memory import memories_for
 from inbox.models import Message, Question, Session, Turn
 from inbox.turns.deferred import result_url
 
@@ -82,6 +83,7 @@ def build_request(configuration: Configuration, deployment: Deployment, turn: Tu
         result_url=result_url(turn),
         searches=knowledge.search_for_messages(agent, role, turn, current, history),
         needs_source=terms.needs_source,
+        memories=memories_for(agent, turn),
         headers=agent.headers or {},
         history_key=f"{deployment.pk}:{turn.session_id}:{turn.session.history_after}",
     )

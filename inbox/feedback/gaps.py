@@ -48,6 +48,10 @@ class Gap:
         return question_in(self.asked)
 
     @property
+    def other_wordings(self) -> list[str]:
+        return list(dict.fromkeys([self.question, *map(question_in, self.messages)]))[1:]
+
+    @property
     def count(self) -> int:
         return len(self.messages)
 

@@ -5,6 +5,7 @@ from django.urls import path
 from channels_app.console.watch import (
     chat_views,
     inbox_views,
+    learning_views,
     list_views,
     message_views,
     review_views,
@@ -36,6 +37,18 @@ urlpatterns = [
     path(
         "admissions/<int:admission_id>/dismiss/", inbox_views.repair, {"verb": "dismiss"}, "console_dismiss"
     ),
+    path("deliveries/<int:delivery_id>/vote/", learning_views.vote, name="console_vote"),
+    path("gaps/", learning_views.gap_list, name="console_gaps"),
+    path("gaps/export/", learning_views.export_gaps, name="console_gaps_csv"),
+    path("messages/<int:message_id>/correct/", learning_views.correct, name="console_correct"),
+    path("messages/<int:message_id>/accept/<int:line_id>/", learning_views.accept, name="console_accept"),
+    path("answers/", learning_views.answer_list, name="deployments_savedanswer_changelist"),
+    path("answers/new/", learning_views.add_answer, name="deployments_savedanswer_add"),
+    path("answers/<int:answer_id>/", learning_views.edit_answer, name="deployments_savedanswer_change"),
+    path("answers/<int:answer_id>/approve/", learning_views.approve_answer, name="console_approve_answer"),
+    path("answers/<int:answer_id>/delete/", learning_views.delete_answer, name="deployments_savedanswer_delete"),
+    path("memories/", learning_views.memory_list, name="inbox_memory_changelist"),
+    path("memories/<int:memory_id>/delete/", learning_views.delete_memory, name="inbox_memory_delete"),
     path("runs/<int:run_id>/", run_views.run, name="console_run"),
     path("sessions/", list_views.sessions, name="inbox_session_changelist"),
     path("sessions/<int:session_id>/", list_views.session, name="inbox_session_change"),

@@ -95,6 +95,7 @@ def _payload(turn: TurnRequest) -> dict[str, Any]:
             for past in turn.history
         ],
         "answers": [{"question": title, **dataclasses.asdict(answer)} for title, answer in turn.answers],
+        "memories": list(map(dataclasses.asdict, turn.memories)),
         "passages": list(map(dataclasses.asdict, turn.passages)),
         "answerable": any(search.answerable for search in turn.searches),
         "needs_source": turn.needs_source,

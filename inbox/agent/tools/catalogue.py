@@ -8,7 +8,7 @@ from astrabox import plugins
 from astrabox.seams.tool import Tool
 from astrabox.work import aio
 from deployments.models import McpServer
-from inbox.agent.tools import background, chat, handing_over, knowledge, mcp, reading, remind
+from inbox.agent.tools import background, chat, handing_over, knowledge, mcp, memory, reading, remind
 from inbox.agent.tools.base import Builtin, Scope
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ BUILTINS: tuple[type[Builtin], ...] = (
     background.AssignmentCancel,
     background.AssignmentReport,
 )
-OPTIONAL: tuple[type[Builtin], ...] = (remind.Remind,)
+OPTIONAL: tuple[type[Builtin], ...] = (memory.Remember, memory.Forget, remind.Remind,)
 """Tools of ours that an Agent has only if it names them. A plugin with the same name replaces one."""
 
 
