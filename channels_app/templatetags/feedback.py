@@ -24,6 +24,12 @@ def thumbs(delivery: Delivery, user: User) -> dict[str, Any]:
     own = next((vote.up for vote in cast if vote.participant == participant_of(user)), None)
     buttons = [
         {"emoji": "👍", "icon": "thumb_up", "label": "It helped", "count": counted.up, "own": own is True},
-        {"emoji": "👎", "icon": "thumb_down", "label": "It did not help", "count": counted.down, "own": own is False},
+        {
+            "emoji": "👎",
+            "icon": "thumb_down",
+            "label": "It did not help",
+            "count": counted.down,
+            "own": own is False,
+        },
     ]
     return {"delivery": delivery, "buttons": buttons}

@@ -10,6 +10,7 @@ from astrabox.common.payloads import storable
 from astrabox.seams.agent_runtime import Exchange, Passage, Search, TurnMessage
 from deployments.knowledge.search import Found, has_knowledge, search
 from deployments.models import Agent, Role
+from inbox.feedback import answers
 from inbox.locks import team_lock
 from inbox.messages.quotes import FORWARD_NOTE
 from inbox.models import Turn
@@ -25,14 +26,21 @@ def search_for_messages(
 ) -> list[Search]:
     """Search for each of the Turn's messages, and record it. Without knowledge, this does nothing."""
     searched = _as_searched_unasked(agent, role)
-    if not has_knowledge(searched, role):
+    has_documents = has_knowledge(searched, role)
+    if not (has_documents or agent.has_answers):
         return []
+    channel_id = turn.session.channel_id
     limit = min(max(_PASSAGES_PER_TURN // max(len(current.messages), 1), 1), PASSAGES_PER_SEARCH)
     with turn.kept():  # A first search loads the index and the model.
         results = [
-            (message.id, search(searched, _question(message), earlier, role=role, limit=limit))
+            (
+                message.id,
+                search(searched, _question(message), earlier, role=role, channel_id=channel_id, limit=limit),
+            )
             for message, earlier in _with_earlier(current, history)
         ]
+    if not (has_documents or any(found.answerable for _, found in results)):
+        return []  # One correction must not tell a general assistant to answer only from documents.
     with team_lock(agent):
         return record(turn, results)
 
@@ -54,6 +62,7 @@ def record(turn: Turn, results: Sequence[tuple[int | None, Found]]) -> list[Sear
             )
         searches.append(Search(message_id, found.answerable, round(found.confidence, 3), tuple(passages)))
     turn.write(searches=storable([asdict(each) for each in dict.fromkeys([*stored, *searches])]))
+    answers.note_copies(turn, searches)
     return searches
 
 

@@ -29,6 +29,8 @@ pytestmark = pytest.mark.django_db
 PAGES = {
     "": GROUPS,
     "start/": EDITORS,
+    **dict.fromkeys(["gaps/", "gaps/export/", "answers/", "memories/"], GROUPS),
+    "answers/new/": EDITORS,
     **{
         f"deployments/{kind}/": GROUPS
         for kind in ("agent", "deployment", "modelendpoint", "role", "accountlink")

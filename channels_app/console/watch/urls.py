@@ -46,7 +46,9 @@ urlpatterns = [
     path("answers/new/", learning_views.add_answer, name="deployments_savedanswer_add"),
     path("answers/<int:answer_id>/", learning_views.edit_answer, name="deployments_savedanswer_change"),
     path("answers/<int:answer_id>/approve/", learning_views.approve_answer, name="console_approve_answer"),
-    path("answers/<int:answer_id>/delete/", learning_views.delete_answer, name="deployments_savedanswer_delete"),
+    path(
+        "answers/<int:answer_id>/delete/", learning_views.delete_answer, name="deployments_savedanswer_delete"
+    ),
     path("memories/", learning_views.memory_list, name="inbox_memory_changelist"),
     path("memories/<int:memory_id>/delete/", learning_views.delete_memory, name="inbox_memory_delete"),
     path("runs/<int:run_id>/", run_views.run, name="console_run"),

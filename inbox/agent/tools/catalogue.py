@@ -27,7 +27,11 @@ BUILTINS: tuple[type[Builtin], ...] = (
     background.AssignmentCancel,
     background.AssignmentReport,
 )
-OPTIONAL: tuple[type[Builtin], ...] = (memory.Remember, memory.Forget, remind.Remind,)
+OPTIONAL: tuple[type[Builtin], ...] = (
+    memory.Remember,
+    memory.Forget,
+    remind.Remind,
+)
 """Tools of ours that an Agent has only if it names them. A plugin with the same name replaces one."""
 
 

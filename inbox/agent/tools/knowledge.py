@@ -21,8 +21,9 @@ class SearchNotes(Builtin):
 
     def run(self, scope: Scope) -> Found:
         role = scope.configuration.role(scope.turn.terms.role)
+        channel_id = scope.turn.session.channel_id
         with scope.turn.kept():
-            return search(scope.deployment.agent, self.query, role=role, limit=3)
+            return search(scope.deployment.agent, self.query, role=role, channel_id=channel_id, limit=3)
 
     def accept(self, scope: Scope, call: ToolCall, result: Found) -> str:
         (recorded,) = knowledge.record(scope.turn, [(None, result)])
