@@ -8,9 +8,10 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from deployments.actions import audit
-from deployments.actions.records import Draft
+from deployments.actions.records import Draft, refuse
 from deployments.models import SavedAnswer
 from inbox.feedback import answers, memory
 from inbox.locks import team_lock
@@ -21,8 +22,7 @@ def save_answer(saved: SavedAnswer, changes: Mapping[str, Any], *, actor: User |
     """Store an unsaved answer, or change a stored one."""
     draft = Draft(saved, changes)
     row = draft.row
-    if draft.touches("question", "answer"):
-        draft.check_fields()
+    _check_texts(draft)
     with team_lock(row.agent):
         if draft.is_new:
             _require_sources(row)
@@ -32,6 +32,8 @@ def save_answer(saved: SavedAnswer, changes: Mapping[str, Any], *, actor: User |
         elif changed := draft.changed:
             if not SavedAnswer.objects.filter(pk=row.pk).exists():
                 raise APIError("NOT_FOUND", "This answer has been removed meanwhile.", 404)
+            if row.approved and not saved.approved:
+                answers.require_room(row)
             row.save(update_fields=[*changed, "changed_at"])
             audit(actor, "changed", row, **dict.fromkeys(changed, "changed"))
     return row
@@ -47,6 +49,12 @@ def delete_memory(kept: Memory, *, actor: User | None) -> None:
     with team_lock(kept.agent):
         audit(actor, "deleted", kept)
         memory.remove(Memory.objects.filter(pk=kept.pk))
+
+
+def _check_texts(draft: Draft[SavedAnswer]) -> None:
+    for name, most in (("question", limits.SAVED_QUESTION_CHARS), ("answer", limits.SAVED_ANSWER_CHARS)):
+        if draft.touches(name) and not 0 < len(getattr(draft.row, name).strip()) <= most:
+            raise refuse(name, f"Give a text of up to {most:,} characters.")
 
 
 def _require_sources(saved: SavedAnswer) -> None:

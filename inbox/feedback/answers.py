@@ -18,8 +18,16 @@ _REMOVED = "(A saved answer here has been removed.)"
 
 
 def add(saved: SavedAnswer) -> None:
-    """Store a new answer or suggestion. Raises an APIError if the Agent has no room for it."""
+    """Store a new answer or suggestion."""
     assert_team_locked(saved.agent)
+    require_room(saved)
+    saved.save()
+    if not saved.agent.has_answers:
+        Agent.objects.filter(pk=saved.agent_id).update(has_answers=True)
+
+
+def require_room(saved: SavedAnswer) -> None:
+    """Raise an APIError if the Agent has as many answers, or as many suggestions, as it may."""
     most, kind = (
         (limits.SAVED_ANSWERS, "saved answers")
         if saved.approved
@@ -27,9 +35,6 @@ def add(saved: SavedAnswer) -> None:
     )
     if saved.agent.answers.filter(approved=saved.approved).count() >= most:
         raise APIError("TOO_MANY_ANSWERS", f"An Agent can have {most:,} {kind}. Delete some first.", 409)
-    saved.save()
-    if not saved.agent.has_answers:
-        Agent.objects.filter(pk=saved.agent_id).update(has_answers=True)
 
 
 def remove(rows: QuerySet[SavedAnswer]) -> None:

@@ -56,7 +56,7 @@ def test_an_answer_to_a_dm_stays_there_unless_the_operator_shares_it(desk, opera
 def test_an_answer_is_added_edited_and_deleted_with_no_text_in_the_audit_log(desk, operator):
     typed = {"agent": desk.bot.agent_id, "question": PARKING, "answer": "Row C."}
     refused = operator.post("/admin/answers/new/", typed | {"answer": "x" * 4001})
-    assert "4000 characters" in errors(refused)["answer"]
+    assert "4,000 characters" in errors(refused)["answer"]
     operator.post("/admin/answers/new/", typed)
     url = f"/admin/answers/{SavedAnswer.objects.get().pk}/"
     operator.post(url, {"question": PARKING, "answer": "Row D.", "approved": "on"})
