@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from astrabox.seams.channel import (
     UnknownDeliveryOutcomeError,
 )
 from channels_app.adapters.discord.config import Config
+from channels_app.adapters.discord.limits import limits_of
 
 # Discord may block a request whose agent does not have this form.
 _USER_AGENT = f"DiscordBot (AstraBox, {version('astrabox')})"
@@ -66,7 +68,8 @@ class Api:
 
     async def _call(self, method: str, path: str, **options: Any) -> Any:
         headers = {"authorization": f"Bot {self.token}", "user-agent": _USER_AGENT}
-        response = await http.request(method, self.base_url + path, headers=headers, **options)
+        request = partial(http.request, method, self.base_url + path, headers=headers, **options)
+        response = await limits_of(self).send(method, path, request)
         body = _json(response)
         if not response.is_success:
             raise _failure(response, body if isinstance(body, dict) else {})
