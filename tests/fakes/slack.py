@@ -26,7 +26,7 @@ GENERAL, RANDOM, DM = "CGENERAL", "CRANDOM", "DMEMBER"
 MENTION = f"<@{BOT}>"
 
 SCOPES = {
-    *("app_mentions:read", "chat:write", "files:read", "files:write", "im:history", "users:read"),
+    *("app_mentions:read", "chat:write", "files:read", "files:write", "im:history", "im:read", "users:read"),
     *(f"{kind}:{right}" for kind in ("channels", "groups", "mpim") for right in ("history", "read")),
 }
 _CONTENT = {"channel", "text", "markdown_text", "blocks", "parse", "link_names", "metadata"}
@@ -39,12 +39,13 @@ _METHODS = {
     "chat.postEphemeral": ("chat:write", _CONTENT | {"user", "thread_ts"}),
     "chat.postMessage": ("chat:write", _CONTENT | {"thread_ts", "mrkdwn", "unfurl_links", "unfurl_media"}),
     "chat.update": ("chat:write", _CONTENT | {"ts"}),
-    "conversations.history": ("channels:history", _HISTORY),
+    "conversations.history": ("channels:history", _HISTORY | {"limit", "cursor"}),
     "conversations.info": ("channels:read", {"channel"}),
     "conversations.replies": ("channels:history", _HISTORY | {"ts", "latest", "limit", "cursor"}),
     "files.completeUploadExternal": ("files:write", {"files", "channel_id", "thread_ts"}),
     "files.getUploadURLExternal": ("files:write", {"filename", "length"}),
     "files.info": ("files:read", {"file"}),
+    "users.conversations": (None, {"types", "exclude_archived", "limit", "cursor"}),
     "users.info": ("users:read", {"user"}),
 }
 _FORM_ONLY = ("conversations.", "files.info", "users.")
@@ -158,7 +159,7 @@ class FakeSlack(FakePlatform):
         self.channels = {GENERAL: "general", RANDOM: "random", DM: None}
         self.posts = []
         self.history = []
-        """The messages of people and other apps that `conversations.replies` finds."""
+        """The messages of people and other apps that `conversations.history` and `.replies` find."""
         self.deleted = set()
         self.refuses_markup = False
         self.peers = []
@@ -361,12 +362,36 @@ class FakeSlack(FakePlatform):
     def _assistant_threads_setstatus(self, arguments):
         return {}
 
+    def _users_conversations(self, arguments):
+        kind = arguments.get("types", "public_channel")
+        scope = {"public_channel": "channels", "private_channel": "groups"}.get(kind, kind)
+        if f"{scope}:read" not in self.scopes:
+            raise Refused(error("missing_scope"))
+        prefix = {"public_channel": "C", "private_channel": "G", "im": "D"}.get(kind)
+        return {"channels": [{"id": id_} for id_ in self.channels if id_[0] == prefix]}
+
     def _conversations_history(self, arguments):
+        """Newest first, and without the replies in threads."""
+        said = [each for each in self.history if each["channel"] == arguments["channel"]]
+        latest = {each["thread_ts"]: {"latest_reply": each["ts"]} for each in said if "thread_ts" in each}
+        roots = [
+            {k: v for k, v in each.items() if not k.startswith("channel")} | latest.get(each["ts"], {})
+            for each in reversed(said)
+            if each.get("thread_ts", each["ts"]) == each["ts"] and each["ts"] > arguments.get("oldest", "0")
+        ]
+        start = int(arguments.get("cursor", 0))
+        end = start + int(arguments.get("limit", 100))
+        return {
+            "messages": self._own_posts(arguments) + roots[start:end],
+            "response_metadata": {"next_cursor": str(end) if end < len(roots) else ""},
+        }
+
+    def _own_posts(self, arguments):
         shown = arguments.get("include_all_metadata") == "true"
         posts = [
             p for p in self.posts if (p.channel, p.thread_ts) == (arguments["channel"], arguments.get("ts"))
         ]
-        return {"messages": [{"ts": p.ts, "metadata": shown and p.arguments.get("metadata")} for p in posts]}
+        return [{"ts": p.ts, "metadata": shown and p.arguments.get("metadata")} for p in posts]
 
     def _conversations_replies(self, arguments):
         """Oldest first, and every page starts with the root."""
@@ -377,7 +402,7 @@ class FakeSlack(FakePlatform):
         end = start + int(arguments.get("limit", 1000))
         page = [*(each for each in said if each["ts"] == ts), *replies[start:end]]
         return {
-            "messages": page + self._conversations_history(arguments)["messages"],
+            "messages": page + self._own_posts(arguments),
             "response_metadata": {"next_cursor": str(end) if end < len(replies) else ""},
         }
 

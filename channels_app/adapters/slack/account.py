@@ -16,6 +16,7 @@ SCOPES = {
     "groups:history": "hear private channels",
     "groups:read": "name private channels",
     "im:history": "hear direct messages",
+    "im:read": "catch up on direct messages after an outage",
     "mpim:history": "hear group messages",
     "mpim:read": "name group messages",
     "users:read": "name people and recognise administrators",

@@ -21,6 +21,7 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
 )
 from channels_app.adapters.slack.api import Api
+from channels_app.adapters.slack.catching_up import CatchUp
 from channels_app.adapters.slack.config import Config
 from channels_app.adapters.slack.directory import Directory
 from channels_app.adapters.slack.inbound import Reader
@@ -31,8 +32,10 @@ _wire_log.setLevel(logging.WARNING)
 
 
 class _Event(ChannelSourceEnvelope):
-    def __init__(self, inbound: ChannelInbound, socket: ClientConnection, envelope_id: str) -> None:
-        super().__init__(inbound)
+    def __init__(
+        self, inbound: ChannelInbound, cursor: int, socket: ClientConnection, envelope_id: str
+    ) -> None:
+        super().__init__(inbound, cursor)
         self._socket = socket
         self._envelope_id = envelope_id
 
@@ -47,13 +50,23 @@ async def listen(binding: Binding, ping_seconds: float) -> AsyncIterator[Channel
     directory = Directory(Api.of(binding))
     reader = Reader(Config.of(binding), directory.names)
     socket = await _connect(app)
+    catch_up = CatchUp(binding.get("source_cursor"), Api.of(binding), directory, reader)
+    receiving = None
     try:
         while True:
-            match await _receive(socket, ping_seconds):
+            receiving = receiving or asyncio.create_task(_receive(socket, ping_seconds))
+            if catch_up.fetching:
+                await asyncio.wait((receiving, catch_up.fetching), return_when=asyncio.FIRST_COMPLETED)
+                if catch_up.fetching.done():
+                    yield catch_up.take()
+                if not receiving.done():
+                    continue
+            received, receiving = await receiving, None
+            match received:
                 case {"envelope_id": str(envelope_id), **frame}:
                     payload = frame["payload"] if isinstance(frame.get("payload"), dict) else {}
                     await directory.learn_from(payload)
-                    yield _Event(reader.read(payload), socket, envelope_id)
+                    yield _Event(reader.read(payload), catch_up.cursor, socket, envelope_id)
                 case {"type": "disconnect", "reason": "link_disabled"}:
                     raise PermanentDeliveryError("Socket Mode was turned off in the Slack app's settings.")
                 case {"type": "disconnect"}:
@@ -62,8 +75,11 @@ async def listen(binding: Binding, ping_seconds: float) -> AsyncIterator[Channel
                     await old.close()
                     directory.names.clear()
                 case _:
-                    yield ChannelSourceEnvelope()
+                    yield ChannelSourceEnvelope(source_cursor=catch_up.cursor)
     finally:
+        catch_up.close()
+        if receiving:
+            receiving.cancel()
         await socket.close()
 
 
