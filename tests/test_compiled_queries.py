@@ -46,6 +46,7 @@ CASES = {
     "admissions_of_turn": lambda s: (s.turn,),
     "pending_messages_of_turn": lambda s: (s.asking,),
     "waiting_sessions_of_agent": lambda s: (s.agent, s.now),
+    "places_served_since": lambda s: (s.agent, 0),
     "open_question_ids": lambda s: (s.deployment.pk, s.now),
     "usage_on_day": lambda s: (s.agent, s.agent.usage.latest("day").day),
     "due_session_ids": lambda s: (s.now,),

@@ -13,7 +13,7 @@ from django.utils import timezone
 from astrabox.common.payloads import storable
 from astrabox.seams.agent_runtime import Ask, Reply
 from astrabox.work.leases import after, backoff
-from deployments.models import Agent, Deployment
+from deployments.models import Deployment
 from inbox import tasks
 from inbox.feedback import answers
 from inbox.locks import assert_team_locked
@@ -29,7 +29,7 @@ from inbox.models import (
     Turn,
 )
 from inbox.turns import assignments, guard, output, queries, questions, queue, withholding
-from inbox.turns.start import turns_allowed, unfinished_turns
+from inbox.turns.slots import nudge_waiting_sessions
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     output.append(deployment, turn, OutputEvent.Type.SETTLED, text)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def fail(
@@ -103,7 +103,7 @@ def fail(
         assignments.report_end_of_turn(
             deployment, turn.session, ReportState.FAILED, "It ended with an error."
         )
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def _ignored_all_it_ran(turn: Turn) -> bool:
@@ -138,14 +138,14 @@ def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: st
     output.drop_progress(turn)
     shown = dataclasses.asdict(interaction)
     output.append(deployment, turn, OutputEvent.Type.QUESTION, text, question_id=opened.pk, interaction=shown)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def defer(deployment: Deployment, turn: Turn, **changes: Any) -> None:
     """Wait, without a worker, for the runtime to post the outcome."""
     assert_team_locked(deployment.agent)
     turn.release(after(settings.DEFERRED_TURN_SECONDS), state=Turn.State.DEFERRED, **changes)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def abandon_question(deployment: Deployment, turn: Turn, state: Question.State) -> None:
@@ -169,7 +169,7 @@ def drop_stale(deployment: Deployment, turn: Turn) -> None:
     ending = Message.ending(Outcome.CONTEXT, Reason.STALE, "Its Turn kept failing until then.")
     turn.messages.filter(outcome=Outcome.PENDING).update(turn=None, **ending)
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def refuse(deployment: Deployment, turn: Turn, verdict: guard.Verdict, **changes: Any) -> None:
@@ -183,7 +183,7 @@ def refuse(deployment: Deployment, turn: Turn, verdict: guard.Verdict, **changes
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.FAILED, verdict.sentence)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def _refuse_messages(turn: Turn, verdict: guard.Verdict) -> None:
@@ -220,7 +220,7 @@ def stop_turn(deployment: Deployment, turn: Turn, reason: Reason) -> None:
     queries.admissions_of_turn(turn).update(handled_at=turn.finished_at)
     _conclude_messages(turn, **Message.ending(Outcome.SILENT, reason))
     output.append(deployment, turn, OutputEvent.Type.STOPPED)
-    _nudge_waiting_sessions(deployment.agent, turn)
+    nudge_waiting_sessions(deployment.agent, turn)
 
 
 def cancel_assignment(deployment: Deployment, assignment: Assignment) -> None:
@@ -237,20 +237,3 @@ def _finish(deployment: Deployment, turn: Turn, state: Turn.State, **changes: An
 
 def _conclude_messages(turn: Turn, **ending: Any) -> None:
     queries.pending_messages_of_turn(turn).update(**ending)
-
-
-def _nudge_waiting_sessions(agent: Agent, turn: Turn) -> None:
-    """Nudge what was waiting for this Turn: its own Session, and another if the Agent was at its limit."""
-    waiting = dict(queries.waiting_sessions_of_agent(agent, timezone.now()).all())
-    if turn.session_id in waiting and (turn.due_at is None or turn.state == Turn.State.ASKING):
-        tasks.sessions.nudge(turn.session_id)
-    waiting.pop(turn.session_id, None)
-    if not waiting:
-        return
-    busy = unfinished_turns(agent)
-    idle = [session_id for session_id in waiting if session_id not in busy]
-    if idle and sum(busy.values()) >= turns_allowed(agent) - 1:
-        # Another Deployment goes first, so that a busy one cannot starve it.
-        tasks.sessions.nudge(
-            min(idle, key=lambda session_id: waiting[session_id] == turn.session.deployment_id)
-        )

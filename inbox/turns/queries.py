@@ -86,9 +86,20 @@ def pending_messages_of_turn(turn: Turn) -> QuerySet[Message]:
 
 
 @compiled
-def waiting_sessions_of_agent(agent: Agent, now: datetime) -> QuerySet[Admission, tuple[int, UUID]]:
-    due = Admission.objects.filter(due_at__lte=now, session__deployment__agent=agent).order_by("due_at")
-    return due.values_list("session", "session__deployment")[:500]
+def waiting_sessions_of_agent(
+    agent: Agent, now: datetime
+) -> QuerySet[Admission, tuple[int, UUID, int | None]]:
+    due = Admission.objects.filter(
+        due_at__lte=now, session__deployment__agent=agent, session__deployment__enabled=True
+    )
+    return due.order_by("due_at").values_list("session", "session__deployment", "session__channel")[:500]
+
+
+@compiled
+def places_served_since(agent: Agent, turn_id: int) -> QuerySet[Turn, tuple[int, UUID, int | None]]:
+    """Select the Deployment and Channel of each of the Agent's later Turns, oldest first."""
+    later = Turn.objects.filter(agent=agent, pk__gt=turn_id).order_by("pk")
+    return later.values_list("pk", "session__deployment", "session__channel")
 
 
 @compiled
@@ -116,9 +127,12 @@ def due_session_ids(now: datetime) -> QuerySet[Any, int]:
     due = Admission.objects.filter(~Exists(busy), due_at__lte=now, session__deployment__enabled=True).exclude(
         session__deployment__agent__in=_agents_at_their_limit()
     )
-    # Deployments take turns, so that one's backlog cannot fill the batch.
-    place = Window(RowNumber(), partition_by="session__deployment", order_by="due_at")
-    return due.order_by(place, "due_at").values_list("session", flat=True)
+    # Channels and Deployments take turns, so that one's backlog cannot fill the batch.
+    in_channel = Window(
+        RowNumber(), partition_by=["session__deployment", "session__channel"], order_by="due_at"
+    )
+    in_deployment = Window(RowNumber(), partition_by="session__deployment", order_by="due_at")
+    return due.order_by(in_channel, in_deployment, "due_at").values_list("session", flat=True)
 
 
 @compiled

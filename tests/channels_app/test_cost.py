@@ -1,12 +1,15 @@
 """What a message costs the database. Timings belong to `make bench`."""
 
+import itertools
 import re
 
 import pytest
 from django.db import connection, transaction
+from django.utils import timezone
 
 from astrabox.work import runner
-from inbox.models import Channel, ChannelPlacement, Message, SourceEvent
+from inbox.models import Channel, ChannelPlacement, Message, SourceEvent, Stage
+from tests.fakes.model import verdict
 
 pytestmark = pytest.mark.store
 
@@ -71,6 +74,41 @@ def test_no_message_and_no_sweep_reads_the_history(busy_room, worker):
         ]
     assert len(plans) > 30
     assert [(step, sql[-300:]) for step, sql in plans if _HISTORY_WIDE.search(step)] == []
+
+
+def work_done(action):
+    """The steps that SQLite takes, or the rows that PostgreSQL reads."""
+    if connection.vendor == "sqlite":
+        steps = itertools.count()
+        connection.connection.set_progress_handler(lambda: next(steps) < 0, 1)
+        action()
+        connection.connection.set_progress_handler(None, 1)
+        return next(steps)
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE")
+        rows_read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+        [before] = cursor.execute(rows_read).fetchone()
+        action()
+        return cursor.execute(rows_read).fetchone()[0] - before
+
+
+@pytest.mark.parametrize("stage", [Stage.SCREENING, Stage.JUDGING])
+def test_one_teams_undecided_messages_cost_another_team_nothing(make_bot, model, worker, stage):
+    swamped, other = make_bot(attention_policy="proactive"), make_bot(attention_policy="proactive")
+    place = swamped.send("Is the build green?", room="ops")
+    waiting = {"channel": place.channel, "conversation": place.conversation, "due_at": timezone.now()}
+
+    def cost_with(backlog):
+        Message.objects.bulk_create(
+            Message(deployment_id=swamped.id, dedup_key=f"{backlog}-{n}", stage=stage, **waiting)
+            for n in range(backlog)
+        )
+        model.verdicts.append(verdict(True, "a question"))
+        return work_done(lambda: other.send("How do I roll back?", room=f"room{backlog}"))
+
+    cost_with(0)
+    assert cost_with(500) * 1.3 > cost_with(3000)
+    assert len(other.replies) == 3
 
 
 @pytest.mark.cluster
