@@ -144,6 +144,14 @@ CRAWL_PAUSE_SECONDS = _seconds("CRAWL_PAUSE", 0.1)
 WORKER_TURNS = setting("WORKER_TURNS", 256, PositiveInt)
 
 RETENTION_DAYS = setting("RETENTION_DAYS", 0, Annotated[int, Field(ge=0, le=36_500)])
+# A message's row is what recognises its redelivery. No platform redelivers after more than a day or two.
+FEWEST_ROWS_DAYS = 7
+RETENTION_ROWS_DAYS = setting("RETENTION_ROWS_DAYS", 0, Annotated[int, Field(ge=0, le=36_500)])
+if 0 < RETENTION_ROWS_DAYS < FEWEST_ROWS_DAYS:
+    raise ImproperlyConfigured(
+        f"ASTRABOX_RETENTION_ROWS_DAYS must be 0 or at least {FEWEST_ROWS_DAYS}, so that a message "
+        "which a platform sends again is still recognised."
+    )
 
 # Storage and tasks
 
@@ -217,7 +225,7 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "astrabox.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS * 5}}
 }
-if RETENTION_DAYS:
+if RETENTION_DAYS or RETENTION_ROWS_DAYS:
     CELERY_BEAT_SCHEDULE["prune"] = {"task": "astrabox.prune", "schedule": 3600, "options": {"expires": 3600}}
 
 # Django

@@ -72,21 +72,12 @@ class Store:
             if self.cut:
                 self.cut(self._rows(ids), event_ids)
             else:
-                self._clear(ids)
+                self._clear(self._rows(ids))
 
     def wipe(self, chosen: Q, *, dry_run: bool) -> int:
         """Clear the `chosen` rows in short transactions, and count them."""
-        rows = self._holding_text().filter(chosen).order_by("pk")
-        if dry_run:
-            return rows.count()
-        wiped, rest = 0, rows
-        while not stopping.is_set() and (ids := list(_ids(rest)[:_BATCH])):
-            with self._locked(ids):
-                # Asked again, since an operator may have retried one of them meanwhile.
-                still = list(_ids(rows.filter(pk__in=ids)))
-                self._clear(still)
-            wiped, rest = wiped + len(still), rows.filter(pk__gt=ids[-1])
-        return wiped
+        rows = self._holding_text().filter(chosen)
+        return rows.count() if dry_run else in_batches(rows, self.agents, self._clear)
 
     def _rows(self, ids: Sequence[Any]) -> Rows:
         return self.model._default_manager.filter(pk__in=ids)
@@ -103,24 +94,38 @@ class Store:
         )
         return self.model._default_manager.exclude(self.cleared or Q(*at_defaults))
 
-    def _clear(self, ids: Sequence[Any]) -> None:
+    def _clear(self, rows: Rows) -> None:
         if self.clear:
-            self.clear(self._rows(ids))
+            self.clear(rows)
         else:
-            self._rows(ids).update(**self._defaults())
+            rows.update(**self._defaults())
 
-    @contextmanager
-    def _locked(self, ids: Sequence[Any]) -> Iterator[None]:
-        owners = {pk for path in self.agents for pk in self._rows(ids).values_list(path, flat=True) if pk}
-        teams = {agent.team_key for agent in Agent.objects.filter(pk__in=owners).only("team")}
-        with ExitStack() as locks:
-            # In one order, so that two wipers cannot each hold what the other waits for.
-            for key in sorted(teams) or ["wiping"]:
-                locks.enter_context(serialised(key))
-            if connection.vendor == "sqlite":
-                # Otherwise the text would stay in the file's free pages.
-                connection.cursor().execute("PRAGMA secure_delete = ON")
-            yield
+
+def in_batches(rows: Rows, agents: Sequence[str], remove: Callable[[Rows], object]) -> int:
+    """Hand `rows` to `remove` in short transactions, under the locks of their Agents' Teams. Counts them."""
+    table, rows = rows.model._default_manager, rows.order_by("pk")
+    removed, rest = 0, rows
+    while not stopping.is_set() and (ids := list(_ids(rest)[:_BATCH])):
+        with _locked(table.filter(pk__in=ids), agents):
+            # Asked again, since an operator may have retried one of them meanwhile.
+            still = list(_ids(rows.filter(pk__in=ids)))
+            remove(table.filter(pk__in=still))
+        removed, rest = removed + len(still), rows.filter(pk__gt=ids[-1])
+    return removed
+
+
+@contextmanager
+def _locked(rows: Rows, agents: Sequence[str]) -> Iterator[None]:
+    owners = {pk for path in agents for pk in rows.values_list(path, flat=True) if pk}
+    teams = {agent.team_key for agent in Agent.objects.filter(pk__in=owners).only("team")}
+    with ExitStack() as locks:
+        # In one order, so that two wipers cannot each hold what the other waits for.
+        for key in sorted(teams) or ["wiping"]:
+            locks.enter_context(serialised(key))
+        if connection.vendor == "sqlite":
+            # Otherwise the text would stay in the file's free pages.
+            connection.cursor().execute("PRAGMA secure_delete = ON")
+        yield
 
 
 def _ids(rows: Rows) -> QuerySet[Any, Any]:

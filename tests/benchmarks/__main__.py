@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from tests.benchmarks import acks, growth, knowledge, replies, retrieval, schedules
+from tests.benchmarks import acks, disk, growth, knowledge, replies, retrieval, schedules
 from tests.benchmarks.rig import REPLY, Telegram
 from tests.benchmarks.subjects import AstraBox, AstrBot
 from tests.e2e.harness import POSTGRES_URL, ROOT
@@ -27,6 +27,7 @@ PARTS = (
     "deployments",
     "waiting",
     "memory",
+    "disk",
     "schedules",
     "knowledge",
     "retrieval",
@@ -91,6 +92,8 @@ def measure(part, folder, model, receiver, telegram, options):
             return knowledge.measure(folder)
         case "retrieval":
             return retrieval.measure(folder)
+        case "disk":
+            return disk.measure(folder, model, receiver)
         case "schedules":
             return schedules.measure(folder, model, receiver)
         case "acks":
@@ -134,6 +137,7 @@ def rows(results):
             yield label, found["large_ms"], found["small_ms"], ("<=", 1.3)
     if found := results.get("memory"):
         yield "MB after 20,000 messages (2,000)", found["mb_after_20000"], found["mb_after_2000"], ("<=", 1.1)
+    yield from disk.rows(results.get("disk"))
     yield from schedules.rows(results.get("schedules"))
     yield from knowledge.rows(results.get("knowledge", {}))
     yield from retrieval.rows(results.get("retrieval", {}))
