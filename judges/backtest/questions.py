@@ -54,8 +54,10 @@ class _Chat:
         return None
 
     def _answers(self, line: Line) -> bool:
-        recent = [each for each in self._recent if line.sent_at - each.line.sent_at <= _NAME_REACHES]
-        keys = [*(each.line.id for each in recent), *_pointed_at(line)]
+        """Note the questions that the line answers. A name alone answers only that person's latest."""
+        latest = {each.line.sender: each.line for each in self._recent}.values()
+        keys = [each.id for each in latest if line.sent_at - each.sent_at <= _NAME_REACHES]
+        keys += _pointed_at(line)
         waiting = {key: each for key in keys if (each := self._questions.get(key)) and not each.answer}
         asked = [_as_asked(key, each.line) for key, each in waiting.items()]
         answered = answered_by(line.sender, line.text, line.facts, asked) if asked else []

@@ -21,6 +21,7 @@ class Row:
     message_id: int | None
     chat: str
     sender: str
+    sender_name: str = ""
     text: str
     sent_at: datetime
     old: Verdict | None
@@ -142,6 +143,7 @@ def _row(line: Line, played: Played) -> Row:
         message_id=line.message_id,
         chat=line.facts.chat,
         sender=line.sender,
+        sender_name=line.sender_name,
         text=line.text,
         sent_at=line.sent_at,
         old=line.old,

@@ -24,6 +24,8 @@ from judges.backtest.history import Line
 from judges.backtest.pitch import role_for
 from judges.backtest.questions import Question
 
+MOST_SAMPLES = 50
+
 _SEARCHED_PER_SAMPLE = 20
 
 

@@ -1,5 +1,9 @@
 """Trying a message, or a new policy, without the Agent saying anything."""
 
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from heapq import nlargest
 from typing import Any
 from uuid import UUID
 
@@ -18,8 +22,14 @@ from deployments.actions import save_deployment
 from deployments.admin.fields import Textarea, TextField
 from deployments.models import Deployment, Policy
 from inbox.models import Channel
+from judges.backtest import Line, run_backtest
 from judges.backtest.drafts import draft_changes
-from judges.backtest.report import ENOUGH_MARKS, Report
+from judges.backtest.exports.files import MOST_BYTES
+from judges.backtest.history import stored_lines
+from judges.backtest.pitch import pitch_for
+from judges.backtest.questions import questions_in
+from judges.backtest.report import ENOUGH_MARKS, Report, Row
+from judges.backtest.samples import MOST_SAMPLES, Plan, check_can_write
 from judges.rules.explain import explain
 
 VIEW = "deployments.view_deployment"
@@ -28,6 +38,7 @@ BACKTEST = (VIEW, READ, WRITE)
 
 _MOST_MESSAGES = 1000
 _RECENT_MESSAGES = 200
+_ROWS_OF_AN_EXPORT = 50
 
 
 class DeploymentForm(forms.Form):
@@ -78,6 +89,9 @@ class PolicyForm(DeploymentForm):
 
 class BacktestForm(PolicyForm):
     limit = forms.IntegerField(label="Recent messages", min_value=1, max_value=_MOST_MESSAGES)
+    answers = forms.IntegerField(
+        label="Replies to write", required=False, min_value=0, max_value=MOST_SAMPLES
+    )
 
 
 class ApplyForm(PolicyForm):
@@ -112,7 +126,7 @@ def _forms_for(deployment: Deployment) -> dict[str, Any]:
         "wait": f"{deployment.wait_for_people_seconds:g}",
         "require_sources": deployment.require_sources,
     }
-    backtest = BacktestForm(initial={**current, "limit": _RECENT_MESSAGES})
+    backtest = BacktestForm(initial={**current, "limit": _RECENT_MESSAGES, "answers": 0})
     rules = _rule_titles(deployment)
     backtest.fields["rule"].widget = forms.Select(choices={"": "The Deployment's own settings", **rules})
     return {
@@ -121,6 +135,7 @@ def _forms_for(deployment: Deployment) -> dict[str, Any]:
         "judged": " ".join(JUDGED_POLICIES),
         "trial": TrialForm(initial={"room": rooms[0].key if rooms else "general", "sender": "someone"}),
         "backtest": backtest,
+        "most_bytes": MOST_BYTES,
     }
 
 
@@ -129,20 +144,44 @@ def _rule_titles(deployment: Deployment) -> dict[str, str]:
     return {row.key.path: f"The rule for “{row.title}”" for row in stored}
 
 
-def report_context(deployment: Deployment, report: Report) -> dict[str, Any]:
-    titles = _rule_titles(deployment)
+def backtest(
+    form: dict[str, Any], export: list[Line] | None, progress: Callable[[str, int, int], None]
+) -> tuple[dict[str, Any], Plan | None]:
+    """Run the form's backtest. Returns the report's context, and any replies that wait to be written."""
+    deployment, limit = form["deployment"], None if export else form["limit"]
+    if form["answers"]:
+        check_can_write(deployment)
+    draft = {name: form[name] for name in PolicyForm.base_fields}
+    report = run_backtest(**draft, transcript=export, limit=limit, on_progress=partial(progress, "Deciding"))
+    context, plan = _report_context(deployment, report), None
+    questions = questions_in(export or stored_lines(deployment, limit))
+    if export:
+        context["pitch"] = pitch_for(deployment, export, questions, partial(progress, "Searching"))
+    if form["answers"]:
+        plan = Plan(deployment, questions, form["answers"], sourced=report.require_sources)
+        context["estimate"] = plan.estimate() if plan else ""
+    return {**context, "wants_answers": bool(form["answers"])}, plan
+
+
+def _report_context(deployment: Deployment, report: Report) -> dict[str, Any]:
+    titles, is_stored = _rule_titles(deployment), all(row.old for row in report.rows)
     # A draft for one chat, or for DMs, is not meant to reach the others.
     overriding = report.overriding_rules if report.rule in ("", "default") else {}
     return {
         "deployment": deployment,
         "report": report,
-        "rows": sorted(
-            report.rows, key=lambda row: (row.changed or bool(row.error), row.sent_at), reverse=True
-        ),
+        "rows": nlargest(_MOST_MESSAGES if is_stored else _ROWS_OF_AN_EXPORT, report.rows, key=_notability),
+        "is_stored": is_stored,
         "tried_on": titles.get(report.rule),
         "overriding": [(rule, titles[rule], count) for rule, count in overriding.items() if rule in titles],
         "enough_marks": ENOUGH_MARKS,
     }
+
+
+def _notability(row: Row) -> tuple[bool, datetime]:
+    """Rank changes and errors first or, in an export, what would be answered. Then rank by time."""
+    is_notable = row.changed if row.old else bool(row.new and row.new.engage)
+    return is_notable or bool(row.error), row.sent_at
 
 
 @needs(VIEW)

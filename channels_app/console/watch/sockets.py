@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -23,13 +24,15 @@ from astrabox.common.payloads import parse_json_object
 from astrabox.common.utils.errors import APIError
 from channels_app.console.watch import live
 from channels_app.console.watch.pages import READ, cleaned
-from channels_app.console.watch.simulator_views import BACKTEST, BacktestForm, report_context
-from judges.backtest import run_backtest
+from channels_app.console.watch.simulator_views import BACKTEST, BacktestForm, backtest
+from channels_app.console.watch.uploads import Upload
+from judges.backtest.samples import Plan
 
 logger = logging.getLogger(__name__)
 
 # The page reconnects, which checks its login again and renews its place in the group.
 _LIFETIME_SECONDS = 3600
+_PROGRESS_STEPS = 500
 
 
 class _StaffSocket(AsyncJsonWebsocketConsumer):
@@ -104,7 +107,12 @@ class _Abandoned(Exception):
 
 
 class BacktestSocket(_StaffSocket):
-    """Runs one backtest in the process that holds the socket, and stops it when the socket closes."""
+    """Runs one backtest in the process that holds the socket, and stops it when the socket closes.
+
+    The page may first send an export: `{"upload": NAME, "folder": BOOL}`, then its bytes, with
+    `{"file": PATH}` before each file of a folder. Then it sends the draft. If the report offers
+    to write replies, the socket stays open, and the page's next message accepts.
+    """
 
     permissions = BACKTEST
     channel_layer_alias = None
@@ -112,39 +120,81 @@ class BacktestSocket(_StaffSocket):
     def __init__(self) -> None:
         super().__init__()
         self._running: asyncio.Task[None] | None = None
+        self._upload: Upload | None = None
+        self._accepted = asyncio.Event()
         self._closed = False
 
-    async def receive(self, text_data: str | None = None, **_: Any) -> None:
-        self._running = self._running or asyncio.create_task(self._run(text_data or ""))
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **_: Any) -> None:
+        if self._running:
+            self._accepted.set()
+        elif not self._closed:
+            async with self._reporting():
+                await self._take(bytes_data if text_data is None else parse_json_object(text_data))
+
+    async def _take(self, sent: dict[str, Any] | bytes | None) -> None:
+        match sent:
+            case bytes() if self._upload:
+                await asyncio.to_thread(self._upload.write, sent)
+            case {"file": str(path)} if self._upload:
+                self._upload.begin(path)
+            case {"upload": str(name)} if not self._upload:
+                self._upload = Upload(name, is_folder=bool(sent.get("folder")))
+            case dict():
+                self._running = asyncio.create_task(self._run(sent))
 
     async def disconnect(self, code: int) -> None:
         self._closed = True
+        self._accepted.set()
+        if self._upload and not self._running:
+            self._upload.discard()
 
-    async def _run(self, asked: str) -> None:
-        try:
-            html = await database_sync_to_async(self._report, thread_sensitive=False)(asked)
-            last = {"type": "report", "html": html}
-        except _Abandoned:
-            return
-        except APIError as error:
-            last = {"type": "refused", "message": error.message}
-        except Exception:
-            logger.exception("A backtest failed.")
-            last = {"type": "refused", "message": "The backtest failed. The server's log says why."}
+    async def _run(self, asked: dict[str, Any]) -> None:
+        async with self._reporting():
+            html, plan = await database_sync_to_async(self._report, thread_sensitive=False)(asked)
+            self._accepted.clear()
+            await self._tell({"type": "report", "html": html, "offers": bool(plan)}, close=not plan)
+            if plan:
+                await self._accepted.wait()
+                html = await database_sync_to_async(self._answers, thread_sensitive=False)(plan)
+                await self._tell({"type": "answers", "html": html}, close=True)
+
+    @asynccontextmanager
+    async def _reporting(self) -> AsyncIterator[None]:
+        """Tell the page why its backtest failed, and close."""
         with suppress(_Abandoned):
-            await self._tell(last, close=True)
+            try:
+                yield
+            except _Abandoned:
+                raise
+            except APIError as error:
+                await self._refuse(error.message)
+            except Exception:
+                logger.exception("A backtest failed.")
+                await self._refuse("The backtest failed. The server's log says why.")
 
-    def _report(self, asked: str) -> str:
+    async def _refuse(self, message: str) -> None:
+        await self._tell({"type": "refused", "message": message}, close=True)
+        self._closed = True
+
+    def _report(self, asked: dict[str, Any]) -> tuple[str, Plan | None]:
+        lines = self._upload.read() if self._upload else None
+        self._check_permitted()
+        context, plan = backtest(cleaned(BacktestForm(asked)), lines, self._progress)
+        context["may_apply"] = self.scope["user"].has_perm("deployments.change_deployment")
+        return render_to_string("console/watch/backtest_report.html", context), plan
+
+    def _answers(self, plan: Plan) -> str:
+        self._check_permitted()
+        written = plan.write(partial(self._progress, "Writing"))
+        return render_to_string("console/watch/backtest_answers.html", {"written": written})
+
+    def _check_permitted(self) -> None:
         if not self._permitted():
             raise APIError("PERMISSION_DENIED", "You may no longer run a backtest.", 403)
-        draft = cleaned(BacktestForm(parse_json_object(asked)))
-        report = run_backtest(**draft, on_progress=self._progress)
-        context = report_context(draft["deployment"], report)
-        context["may_apply"] = self.scope["user"].has_perm("deployments.change_deployment")
-        return render_to_string("console/watch/backtest_report.html", context)
 
-    def _progress(self, done: int, total: int) -> None:
-        async_to_sync(self._tell)({"type": "progress", "done": done, "total": total})
+    def _progress(self, doing: str, done: int, total: int) -> None:
+        if self._closed or done == total or done % (total // _PROGRESS_STEPS + 1) == 0:
+            async_to_sync(self._tell)({"type": "progress", "doing": doing, "done": done, "total": total})
 
     async def _tell(self, event: dict[str, Any], *, close: bool = False) -> None:
         if self._closed:

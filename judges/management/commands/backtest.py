@@ -1,7 +1,8 @@
 import argparse
 import dataclasses
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,13 @@ from astrabox.common.commands import ReportingCommand
 from deployments.access import POLICY_ALIASES
 from deployments.models import Policy
 from inbox.turns.usage import as_money
-from judges.backtest import DEFAULT_LIMIT, read_transcript, run_backtest
+from judges.backtest import DEFAULT_LIMIT, Line, read_transcript, run_backtest, samples
+from judges.backtest.history import stored_lines
+from judges.backtest.pitch import pitch_for
+from judges.backtest.questions import questions_in
 from judges.management.lookup import deployment_named
 
+_DRAFT = ("rule", "policy", "instruction", "screen", "wait", "require_sources")
 _ROWS_SHOWN = 20
 _TEXT_SHOWN = 80
 
@@ -28,7 +33,11 @@ class Command(ReportingCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("deployment", help="Its name or ID.")
-        parser.add_argument("--transcript", type=Path, help="JSON Lines to play instead of its history.")
+        parser.add_argument(
+            "--transcript",
+            type=Path,
+            help="A Slack, Telegram or Discord export, or JSON Lines, to play instead.",
+        )
         parser.add_argument("--rule", default="", help="Try it in this rule: default, dm or chats.CHAT.")
         parser.add_argument("--policy", choices=[*Policy.values, *POLICY_ALIASES])
         parser.add_argument("--instruction", help="When the judge should say to answer.")
@@ -40,6 +49,9 @@ class Command(ReportingCommand):
             "--require-sources", action=argparse.BooleanOptionalAction, help="Speak only with a source."
         )
         parser.add_argument(
+            "--answers", type=int, default=0, metavar="N", help="Write the replies to N of the questions."
+        )
+        parser.add_argument(
             "--limit",
             type=int,
             help=f"Play only the newest (default: {DEFAULT_LIMIT} stored messages, or a whole transcript).",
@@ -48,33 +60,63 @@ class Command(ReportingCommand):
     def report(self, **options: Any) -> dict[str, Any]:
         if options["limit"] is not None and options["limit"] < 1:
             raise CommandError("--limit must be 1 or more.")
+        if not 0 <= options["answers"] <= samples.MOST_SAMPLES:
+            raise CommandError(f"--answers must be from 0 to {samples.MOST_SAMPLES}.")
         deployment = deployment_named(options["deployment"])
-        transcript = read_transcript(options["transcript"]) if options["transcript"] else None
-        with Progress(
-            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
-        ) as bar:
-            task = bar.add_task("Deciding", total=None)
+        if options["answers"]:
+            samples.check_can_write(deployment)
+        transcript = _read(options["transcript"], options["limit"]) if options["transcript"] else None
+        limit = None if transcript else options["limit"] or DEFAULT_LIMIT
+        with _bar("Deciding") as progress:
+            draft = {name: options[name] for name in _DRAFT}
             report = run_backtest(
-                deployment,
-                **{
-                    name: options[name]
-                    for name in ("rule", "policy", "instruction", "screen", "wait", "require_sources")
-                },
-                transcript=transcript,
-                limit=options["limit"] or (None if transcript else DEFAULT_LIMIT),
-                on_progress=lambda done, total: bar.update(task, completed=done, total=total),
+                deployment, **draft, transcript=transcript, limit=limit, on_progress=progress
             )
-        return dataclasses.asdict(report)
+        found = {**dataclasses.asdict(report), "pitch": None, "answers": None}
+        questions = questions_in(transcript or stored_lines(deployment, limit))
+        if transcript:
+            with _bar("Searching") as progress:
+                pitch = pitch_for(deployment, transcript, questions, progress)
+            found["pitch"] = {**dataclasses.asdict(pitch), "sentences": pitch.sentences}
+        if options["answers"]:
+            plan = samples.Plan(deployment, questions, options["answers"], sourced=report.require_sources)
+            found["answers"] = self._write(plan)
+        return found
+
+    def _write(self, plan: samples.Plan) -> dict[str, Any]:
+        estimate = plan.estimate()
+        self.stderr.write(estimate, style_func=str)
+        with _bar("Writing") as progress:
+            return {"estimate": estimate, **dataclasses.asdict(plan.write(progress))}
 
     def show(self, report: dict[str, Any], console: Console) -> None:
         if not report["messages"]:
             console.print("This Deployment has no stored messages yet. Try --transcript.")
             return
+        if report["pitch"]:
+            _show_pitch(report["pitch"], console)
         for line in _summary(report):
             console.print(line, soft_wrap=True)
         if report["scores"]:
             console.print(_scores(report["scores"]))
         _show_rows(report["rows"], console)
+        if report["answers"]:
+            _show_answers(report["answers"], console)
+
+
+@contextmanager
+def _bar(doing: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a progress bar on standard error, and give the function that moves it."""
+    console = Console(stderr=True)
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar.update(task, visible=bool(bar.tasks[0].total))
+
+
+def _read(path: Path, limit: int | None) -> list[Line]:
+    with _bar("Reading"):
+        return read_transcript(path)[-limit if limit else 0 :]
 
 
 def _seconds(text: str) -> float:
@@ -112,6 +154,31 @@ def _summary(report: dict[str, Any]) -> list[str]:
     ]
 
 
+def _show_pitch(pitch: dict[str, Any], console: Console) -> None:
+    for sentence in pitch["sentences"]:
+        console.print(sentence, soft_wrap=True)
+    if pitch["not_covered"]:
+        console.print("The newest that still need an answer:")
+    for question in pitch["not_covered"]:
+        console.print("  " + " ".join(question.split())[:_TEXT_SHOWN], soft_wrap=True)
+    console.print()
+
+
+def _show_answers(answers: dict[str, Any], console: Console) -> None:
+    table = Table("Question", "What people said", "What the Agent would say", show_lines=True)
+    for column in table.columns:
+        column.overflow = "fold"
+    for each in answers["samples"]:
+        sources = [f"Source: {cited['url'] or cited['document']}" for cited in each["citations"]]
+        reply = f"Failed: {each['error']}" if each["error"] else each["reply"] or "It would stay silent."
+        people = f"{each['person']}: {each['person_said']}" if each["person_said"] else "Nobody answered."
+        table.add_row(f"{each['sender']}: {each['question']}", people, "\n".join([reply, *sources]))
+    console.print(table if answers["samples"] else "There is no question to write a reply to.")
+    used = answers["used"]
+    cost = "" if used["cost"] is None else f", and cost {as_money(used['cost'])}"
+    console.print(f"The replies took {used['input_tokens']} tokens in and {used['output_tokens']} out{cost}.")
+
+
 def _scores(scores: dict[str, Any]) -> Table:
     labels = f"{scores['labelled']} labelled, {scores['should_answer']} to answer"
     table = Table(labels, "Precision", "Recall", "F1")
@@ -127,7 +194,12 @@ def _show_rows(rows: list[dict[str, Any]], console: Console) -> None:
     ]
     table = Table("Sender", "Text", "Was", "Would be")
     for row in notable[:_ROWS_SHOWN]:
-        cells = (row["sender"], row["text"][:_TEXT_SHOWN], _said(row["old"]), _said(row["new"]))
+        cells = (
+            row["sender_name"] or row["sender"],
+            row["text"][:_TEXT_SHOWN],
+            _said(row["old"]),
+            _said(row["new"]),
+        )
         table.add_row(*("".join(c if c.isprintable() else " " for c in cell) for cell in cells))
     if notable:
         console.print(table)

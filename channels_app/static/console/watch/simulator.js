@@ -1,8 +1,10 @@
 import { fill, openSocket, request, showProblem } from "./live.js";
+import { chooseExports, sendExport } from "./exports.js";
 
 const trial = document.getElementById("trial");
 const draft = document.getElementById("backtest");
 const report = document.querySelector("[data-report]");
+let socket = null;
 
 async function tryMessage(event) {
   event.preventDefault();
@@ -29,45 +31,76 @@ function showInstruction() {
 
 function showRunning(running) {
   draft.querySelector("[data-running]").hidden = !running;
-  for (const field of draft.querySelectorAll("select, textarea, input, .primary")) field.disabled = running;
+  for (const field of draft.querySelectorAll("select, textarea, input, .primary, [data-choose]")) field.disabled = running;
   draft.querySelector("progress").removeAttribute("value");
-  draft.querySelector("[data-count]").textContent = "";
+  for (const note of draft.querySelectorAll("[data-doing], [data-count]")) note.textContent = "";
+}
+
+function showProgress(doing, done, total, count = `${done} of ${total}`) {
+  Object.assign(draft.querySelector("progress"), { max: total || 1, value: done });
+  draft.querySelector("[data-doing]").textContent = doing;
+  draft.querySelector("[data-count]").textContent = count;
 }
 
 function showEvent(event) {
   if (event.type === "progress") {
-    Object.assign(draft.querySelector("progress"), { max: event.total || 1, value: event.done });
-    draft.querySelector("[data-count]").textContent = `${event.done} of ${event.total}`;
-  } else if (event.type === "report") {
-    fill(report, event.html);
-    report.firstElementChild.scrollIntoView({ block: "nearest", behavior: "smooth" });
-  } else {
+    showProgress(event.doing, event.done, event.total);
+  } else if (event.type === "refused") {
     showProblem(event.message, draft);
+  } else {
+    const place = event.type === "answers" ? report.querySelector("[data-answers]") : report;
+    fill(place, event.html);
+    showRunning(false);
+    place.firstElementChild.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
+}
+
+/** Ends the backtest that is running, or that waits to write its replies. */
+function hangUp() {
+  if (!socket) return;
+  socket.onclose = socket.onmessage = null;
+  socket.close();
+  socket = null;
+  report.querySelector("[data-write]")?.remove();
+  showRunning(false);
+}
+
+function clearReport() {
+  hangUp();
+  fill(report, "");
+  showProblem("", draft);
 }
 
 function runBacktest(event) {
   event.preventDefault();
   const asked = JSON.stringify(Object.fromEntries(new FormData(draft)));
-  const socket = openSocket("backtest/");
-  let ended = false;
-  fill(report, "");
-  showProblem("", draft);
+  clearReport();
   showRunning(true);
-  socket.onopen = () => socket.send(asked);
-  socket.onmessage = ({ data }) => {
+  const own = (socket = openSocket("backtest/"));
+  own.onopen = async () => {
+    try {
+      await sendExport(own, showProgress);
+      own.send(asked);
+    } catch (error) {
+      hangUp();
+      showProblem(`The export cannot be sent. ${error.message}`, draft);
+    }
+  };
+  own.onmessage = ({ data }) => {
     const received = JSON.parse(data);
-    ended ||= received.type !== "progress";
     showEvent(received);
+    if (received.type !== "progress" && !received.offers) hangUp();
   };
-  socket.onclose = () => {
-    showRunning(false);
-    if (!ended) showProblem("The connection closed before the backtest ended. Nothing was changed.", draft);
+  own.onclose = () => {
+    hangUp();
+    showProblem("The connection closed before the backtest ended. Nothing was changed.", draft);
   };
-  draft.querySelector("[data-stop]").onclick = () => {
-    ended = true;
-    socket.close();
-  };
+}
+
+function writeReplies(button) {
+  button.remove();
+  showRunning(true);
+  socket.send("{}");
 }
 
 if (trial) {
@@ -76,12 +109,17 @@ if (trial) {
   draft.addEventListener("input", () => {
     showInstruction();
     // A report, and its Apply button, belong to the draft that was run.
-    fill(report, "");
+    clearReport();
   });
   report.addEventListener("click", ({ target }) => {
+    if ("write" in target.dataset) writeReplies(target);
     if (!target.dataset.tryRule) return;
     draft.elements.rule.value = target.dataset.tryRule;
     draft.requestSubmit();
   });
+  if (draft.querySelector("[data-export]")) {
+    draft.querySelector("[data-stop]").addEventListener("click", hangUp);
+    chooseExports(draft);
+  }
   showInstruction();
 }
