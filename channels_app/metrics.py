@@ -1,4 +1,4 @@
-"""Figures about Deliveries and source connections."""
+"""Figures about Deliveries, retries and source connections."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from prometheus_client import Metric
 
 from astrabox.operations.metrics import gauge, gauges, measure
 from channels_app.models import Delivery
+from channels_app.retrying import retrying_work
 from channels_app.sources.health import health_of
 from deployments.models import Deployment
 
@@ -22,6 +23,15 @@ def deliveries() -> Iterator[Metric]:
     oldest = Delivery.objects.filter(due_at__isnull=False).aggregate(since=Min("trying_since"))["since"]
     seconds = (timezone.now() - oldest).total_seconds() if oldest else 0
     yield gauge("delivery_retry_seconds", "How long the oldest unfinished Delivery has been tried.", seconds)
+
+
+@measure
+def retries() -> Iterator[Metric]:
+    now, work = timezone.now(), retrying_work()
+    counts = {kind: each.rows for kind, each in work.items()}
+    yield gauges("work_retrying", "Work that has failed and will be tried again.", "kind", counts)
+    ages = {kind: (now - (each.since or now)).total_seconds() for kind, each in work.items()}
+    yield gauges("work_retrying_seconds", "The age of the oldest work that is retried.", "kind", ages)
 
 
 @measure

@@ -1,11 +1,39 @@
 """Reads that span the layers, shared by the API and the console."""
 
-from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.db.models import Case, CharField, F, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 
+from astrabox.work.leases import after
 from channels_app.models import Delivery
 from inbox.feedback.votes import Tally, tally
+from inbox.messages.reasons import Outcome
 from inbox.models import Message, Turn
 from inbox.turns.usage import total_cost
+
+NOT_DELIVERED = "not_delivered"
+"""What the console shows in place of `answered` while any part of the answer has not got through."""
+
+_LATE_SECONDS = 60
+
+
+def not_delivered() -> QuerySet[Delivery]:
+    """The Deliveries that were given up, are being retried, or have long waited behind one that is."""
+    state = Delivery.State
+    late = Q(created_at__lt=after(-_LATE_SECONDS)) & ~Q(stream=Delivery.Stream.OPEN)
+    troubled = Q(state__in=(state.FAILED, state.HELD, state.DISMISSED)) | ~Q(error="") | late
+    return (
+        Delivery.objects.without_drafts().filter(troubled, delivered_at=None).exclude(state=state.WITHDRAWN)
+    )
+
+
+def with_shown_outcome(messages: QuerySet[Message]) -> QuerySet[Message]:
+    """Add `shown_outcome`, which is `outcome` or `NOT_DELIVERED`."""
+    unsent = Q(turn__in=not_delivered().values("turn")) | Q(pk__in=not_delivered().values("message"))
+    shown = Case(
+        When(unsent, outcome=Outcome.ANSWERED, then=Value(NOT_DELIVERED)),
+        default=F("outcome"),
+        output_field=CharField(),
+    )
+    return messages.annotate(shown_outcome=shown)
 
 
 def with_story(messages: QuerySet[Message]) -> QuerySet[Message]:

@@ -59,11 +59,16 @@ def knowledge_bases() -> Iterator[Finding]:
     bases = KnowledgeBase.objects.order_by("name")
     troubled = bases.exclude(error="")
     for base in troubled:
+        yield from knowledge_error(base)
+    if not troubled:
+        yield ok(f"Knowledge bases: {bases.count()}, with no errors.")
+
+
+def knowledge_error(base: KnowledgeBase) -> Iterator[Finding]:
+    if base.error:
         yield warning(
             f"The knowledge base {base.name}: {base.error}", "Fix the cause, then sync or learn it again."
         )
-    if not troubled:
-        yield ok(f"Knowledge bases: {bases.count()}, with no errors.")
 
 
 @check("plugins in use", needs=("keys", "plugins"))
@@ -71,13 +76,22 @@ def plugins_in_use() -> Iterator[Finding]:
     resolvers = [LINKS_RESOLVER, *plugins.account_resolvers.installed]
     if settings.CHANNEL_ACCOUNT_RESOLVER not in resolvers:
         yield _missing("ASTRABOX_CHANNEL_ACCOUNT_RESOLVER", "resolver", settings.CHANNEL_ACCOUNT_RESOLVER)
-    for agent in Agent.objects.filter(archived=False).exclude(runtime__in=list(plugins.runtimes.installed)):
-        yield _missing(f"The Agent {agent}", "runtime", agent.runtime)
+    for agent in Agent.objects.filter(archived=False):
+        yield from missing_runtime(agent)
     for deployment in enabled_deployments():
-        if not deployment.provider_installed:
-            yield _missing(f"The Deployment {deployment}", "adapter", deployment.provider_name)
-        if deployment.chat_policy and deployment.chat_policy not in plugins.chat_policies.installed:
-            yield _missing(f"The Deployment {deployment}", "chat policy", deployment.chat_policy)
+        yield from missing_plugins(deployment)
+
+
+def missing_runtime(agent: Agent) -> Iterator[Finding]:
+    if agent.runtime not in plugins.runtimes.installed:
+        yield _missing(f"The Agent {agent}", "runtime", agent.runtime)
+
+
+def missing_plugins(deployment: Deployment) -> Iterator[Finding]:
+    if not deployment.provider_installed:
+        yield _missing(f"The Deployment {deployment}", "adapter", deployment.provider_name)
+    if deployment.chat_policy and deployment.chat_policy not in plugins.chat_policies.installed:
+        yield _missing(f"The Deployment {deployment}", "chat policy", deployment.chat_policy)
 
 
 def _missing(user: str, kind: str, name: str) -> Finding:

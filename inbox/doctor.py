@@ -16,12 +16,16 @@ from inbox.models.admissions import IN_STATE
 def mcp_servers() -> Iterator[Finding]:
     for server in McpServer.objects.order_by("name"):
         try:
-            yield ok(f"{server}: {mcp.check(server)}")
+            yield ok(f"{server}: {mcp.check(server, remember=True)}")
         except ExplainedError as failure:
-            yield error(
-                f"{server} did not list its tools, so Turns run without them. {failure}",
-                "Check its address or command, and its secrets, in the console.",
-            )
+            yield not_listed(server, str(failure))
+
+
+def not_listed(server: McpServer, why: str) -> Finding:
+    return error(
+        f"{server} did not list its tools, so Turns run without them. {why}",
+        "Check its address or command, and its secrets, in the console.",
+    )
 
 
 @check("inbox", needs=("database",), finds_stuck_work=True)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, Max
 from django.utils import timezone
 from prometheus_client import Metric
 
 from astrabox.operations.metrics import gauge, gauges, measure
-from inbox.models import Admission, DailyUsage, InboxState, Message, Turn
+from inbox.models import Admission, InboxState, Message, Turn
 from inbox.models.admissions import IN_STATE
+from inbox.turns.usage import daily_totals
 
 _UNFINISHED = (Turn.State.RUNNING, Turn.State.READY, Turn.State.ASKING, Turn.State.DEFERRED)
 
@@ -28,7 +29,7 @@ def turns() -> Iterator[Metric]:
     found = dict(Turn.objects.filter(due_at__isnull=False).values_list("state").annotate(Count("pk")))
     counts = {state.value: found.get(state, 0) for state in _UNFINISHED}
     yield gauges("turns_unfinished", "Turns that have not ended.", "state", counts)
-    used = DailyUsage.objects.filter(day=timezone.now().date()).aggregate(
-        input=Sum("input_tokens", default=0), output=Sum("output_tokens", default=0)
-    )
+    today = timezone.now().date()
+    total = daily_totals(today)[today]
+    used = {"input": total.input_tokens, "output": total.output_tokens}
     yield gauges("tokens_today", "Tokens used since midnight UTC.", "direction", used)

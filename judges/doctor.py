@@ -9,8 +9,8 @@ from astrabox.seams.channel_response import ChannelResponseJudge
 from deployments import cache
 from deployments.access import JUDGED_POLICIES
 from deployments.doctor import enabled_deployments, policies_of
-from deployments.model_choice import agent_model, title_model, with_fallbacks
-from deployments.models import Agent
+from deployments.model_choice import agent_model, judge_available, title_model, with_fallbacks
+from deployments.models import Agent, Deployment
 from inbox.turns import usage
 from inbox.turns.usage import Usage
 from judges.consult.model_checks import agents_on_models, alone, check_judge, check_turns, offers_tools
@@ -24,15 +24,18 @@ def models() -> Iterator[Finding]:
     current = cache.current()
     users: dict[tuple[ModelSettings, bool], list[Agent]] = {}
     for agent in agents_on_models():
-        own = agent_model(agent, current)
-        if own is None:
-            yield error(f"The Agent {agent} runs on a model, and has none.", _CONNECT_ONE)
-        for model in with_fallbacks(own):
+        yield from missing_model(agent, current)
+        for model in with_fallbacks(agent_model(agent, current)):
             users.setdefault((model, offers_tools(agent)), []).append(agent)
     for (model, tools), agents in users.items():
         yield from _try_model(model, agents, tools=tools)
     if Agent.objects.filter(archived=False, follows_default_model=True, runtime="faq").exists():
         yield warning("No default model is set, so the starter Agent only quotes the manual.", _CONNECT_ONE)
+
+
+def missing_model(agent: Agent, current: cache.Configuration) -> Iterator[Finding]:
+    if agent.runtime == "model" and agent_model(agent, current) is None:
+        yield error(f"The Agent {agent} runs on a model, and has none.", _CONNECT_ONE)
 
 
 def _try_model(model: ModelSettings, agents: list[Agent], *, tools: bool) -> Iterator[Finding]:
@@ -57,15 +60,13 @@ def _try_model(model: ModelSettings, agents: list[Agent], *, tools: bool) -> Ite
 
 @check("judge", needs=("keys", "plugins"))
 def judge() -> Iterator[Finding]:
-    judged = [each for each in enabled_deployments() if policies_of(each) & set(JUDGED_POLICIES)]
+    judged = [each for each in enabled_deployments() if _is_judged(each)]
     if not judged:
         yield ok("No Deployment needs a judge.")
         return
     used = Usage()
-    judges = _judges(used)
-    if not judges:
-        yield error(f"There is no judge for {', '.join(map(str, judged))}.", _CONNECT_ONE)
-    for name, each in judges:
+    yield from missing_judge(judged, cache.current())
+    for name, each in _judges(used):
         result = check_judge(each, used, judged[0])
         if result.ok:
             yield ok(f"The judge {name} gives a verdict.")
@@ -75,6 +76,16 @@ def judge() -> Iterator[Finding]:
                 "Check the judge plugin or the ASTRABOX_TITLE_MODEL_ settings. A model must answer in JSON.",
             )
     usage.record_trial(judged[0].agent, used)
+
+
+def missing_judge(deployments: list[Deployment], current: cache.Configuration) -> Iterator[Finding]:
+    judged = list(filter(_is_judged, deployments))
+    if judged and not judge_available(current):
+        yield error(f"There is no judge for {', '.join(map(str, judged))}.", _CONNECT_ONE)
+
+
+def _is_judged(deployment: Deployment) -> bool:
+    return bool(policies_of(deployment) & set(JUDGED_POLICIES))
 
 
 def _judges(used: Usage) -> list[tuple[str, ChannelResponseJudge]]:

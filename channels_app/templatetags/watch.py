@@ -7,8 +7,10 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from channels_app.actions import why_not_resendable
+from channels_app.actions import is_dismissible, why_not_resendable
 from channels_app.console.watch.markup import render_markdown
+from channels_app.console.watch.wording import on_screen
+from channels_app.queries import NOT_DELIVERED
 from inbox.models import Message
 from inbox.turns.usage import as_money
 
@@ -18,10 +20,11 @@ _TONES = {
     "good": ("answered", "handled", "delivered", "posted", "settled", "finished", "completed"),
     "info": ("processing", "running", "sending", "started", "deferred", "progress"),
     "warn": ("pending", "held", "retrying", "ready", "asking", "open", "blocked", "waiting-human"),
-    "bad": ("failed", "needs_repair", "refused"),
+    "bad": ("failed", "needs_repair", "refused", NOT_DELIVERED),
 }
 
 register.filter("markdown", render_markdown)
+register.filter("dismissible", is_dismissible)
 register.filter("money", as_money)
 register.filter("not_resendable", lambda delivery: why_not_resendable(delivery, force=True))
 
@@ -29,7 +32,7 @@ register.filter("not_resendable", lambda delivery: why_not_resendable(delivery, 
 @register.filter
 def badge(state: str, label: str = "") -> str:
     tone = next((tone for tone, states in _TONES.items() if state in states), "")
-    return format_html('<span class="ab-badge {}">{}</span>', tone, label or words(state).capitalize())
+    return format_html('<span class="ab-badge {}">{}</span>', tone, label or on_screen(state))
 
 
 @register.filter

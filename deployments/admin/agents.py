@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 from astrabox import plugins
 from deployments import actions
-from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin, badge
+from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin
 from deployments.admin.fields import (
     LinesField,
     ObjectField,
@@ -104,12 +104,13 @@ class AgentForm(RowForm):
         return super().changes() | self.entered("headers", empty={})
 
 
-@admin.register(Agent)
 class AgentAdmin(SecretBearerAdmin):
+    """Registered by the console, which adds each Agent's status."""
+
     purpose = "An Agent is a lasting identity, with instructions and tools. A Deployment puts it in a chat."
     form = AgentForm
     page_template = "console/setup/agent.html"
-    list_display = ["name", "answers_from", "team", "state"]
+    list_display = ["name", "answers_from", "team"]
     list_select_related = ["model", "team"]
     search_fields = ["name"]
     ordering = ["archived", "name"]
@@ -119,9 +120,6 @@ class AgentAdmin(SecretBearerAdmin):
         if agent.runtime == "model":
             return agent.model or "The default model"
         return _RUNTIMES.get(agent.runtime, agent.runtime)
-
-    def state(self, agent: Agent) -> str:
-        return badge("Archived") if agent.archived else badge("Active", "good")
 
     def after_save(self, request: HttpRequest, row: Agent, *, created: bool) -> str:
         if created and row.runtime == "http":

@@ -1,11 +1,12 @@
 """Counting what model calls use and cost, against an Agent's budgets. See docs/costs.md."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from astrabox.common import values
@@ -14,7 +15,7 @@ from astrabox.common.redaction import redact
 from deployments.models import Agent
 from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.reasons import Reason
-from inbox.models import DailyUsage, Message, Turn
+from inbox.models import DailyUsage, Message, TrialUsage, Turn
 from inbox.turns import queries
 
 _MOST_FALLBACKS = 5
@@ -91,11 +92,30 @@ def record_judging(agent: Agent, message: Message, used: Usage) -> None:
         row.update(judge_usage=values.dump(total))
 
 
-def record_trial(agent: Agent, used: Usage) -> None:
-    """Record the cost of explain, a backtest or a check. The daily token budget is for live traffic only."""
-    if used.cost:
+def record_trial(agent: Agent | None, used: Usage) -> None:
+    """Record what explain, a backtest or a check used. The daily token budget is for live traffic only."""
+    if not used:
+        return
+    if agent and used.cost:
         with team_lock(agent):
             record(agent, Usage(cost=used.cost))
+    today, _ = TrialUsage.objects.get_or_create(day=timezone.now().date())
+    TrialUsage.objects.filter(pk=today.pk).update(
+        input_tokens=F("input_tokens") + used.input_tokens,
+        output_tokens=F("output_tokens") + used.output_tokens,
+        cost=F("cost") + (0 if agent else used.cost or 0),
+    )
+
+
+def daily_totals(since: date) -> defaultdict[date, Usage]:
+    """What all model calls, live or not, used on each day."""
+    totals: defaultdict[date, Usage] = defaultdict(Usage)
+    for rows in (DailyUsage.objects.filter(day__gte=since), TrialUsage.objects.filter(day__gte=since)):
+        for day, *used in rows.values_list("day").annotate(
+            Sum("input_tokens"), Sum("output_tokens"), Sum("cost")
+        ):
+            totals[day].count(*used)
+    return totals
 
 
 def budget_spent(agent: Agent, day: date | None = None) -> Reason | None:

@@ -42,8 +42,7 @@ def check_endpoint(endpoint: ModelEndpoint, *, actor: User | None) -> list[Check
     model, agents, used = settings_of(endpoint), _agents_using(endpoint), Usage()
     checks = check_turns(model, used, tools=not agents or any(map(offers_tools, agents)))
     checks.append(check_judge(TitleModelJudge(alone(model), used), used))
-    if agents:
-        usage.record_trial(agents[0], used)
+    usage.record_trial(agents[0] if agents else None, used)
     if endpoint.pk:
         audit(actor, "tested", endpoint, ok=all(check.ok for check in checks))
     return checks

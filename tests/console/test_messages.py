@@ -21,7 +21,7 @@ LISTS = ["messages", "deliveries", "admissions", "sessions", "assignments"]
 FOR_OPERATORS = {
     f"console_{name}"
     for name in "room_add room_change room_delete answer mark resend retry dismiss apply".split()  # noqa: SIM905
-}
+} | {"console_approve", "console_dismiss_delivery", "console_resume"}
 
 
 @pytest.fixture

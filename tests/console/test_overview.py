@@ -34,11 +34,11 @@ def test_messages_tokens_and_latency_are_counted_in_their_period(overview, bot):
     Message.objects.filter(pk=old.pk).update(received_at=timezone.now() - timedelta(days=3))
     Delivery.objects.update(delivered_at=answered.received_at + timedelta(seconds=2.5))
     page = overview()
-    assert totals(page["outcome_chart"]) == {"Answered": 1, "Context": 1}
+    assert totals(page["outcome_chart"]) == {"Answered": 1, "Only listened": 1}
     assert [tile.value for tile in page["tiles"]] == ["2", "1", "2.5 s", "18", "0.00"]
     assert totals(page["charts"][1]) == {"Input": 11, "Output": 7}
     assert not page["is_new"]
-    assert overview("week")["outcome_chart"].series[1].values == [0, 0, 0, 1, 0, 0, 1]
+    assert overview("week")["outcome_chart"].series[2].values == [0, 0, 0, 1, 0, 0, 1]
 
 
 def test_only_the_newest_messages_are_read_and_the_page_says_so(overview, bot, monkeypatch):

@@ -82,7 +82,7 @@ def test_a_model_that_refuses_the_key_is_an_error(model):
 
 
 def test_a_judge_is_tried_where_any_rule_needs_one(bot, model):
-    bot.edit(access={"chats": {"ops": {"role": "default", "engage": "proactive"}}})
+    bot.edit(access={"chats": {"ops": {"role": "default", "members": "everyone", "engage": "proactive"}}})
     assert trouble() == {}
     model.verdicts.append("Certainly!")
     assert "gave no verdict" in trouble()["judge"]

@@ -7,12 +7,14 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
+from channels_app.console.watch.wording import OUTCOMES
 from channels_app.models import Delivery
-from inbox.messages.reasons import Outcome
-from inbox.models import DailyUsage, Message
+from channels_app.queries import with_shown_outcome
+from inbox.models import Message
+from inbox.turns.usage import Usage, daily_totals
 
 MESSAGES_READ = 50_000
 DELIVERIES_READ = 3_000
@@ -59,8 +61,9 @@ def outcomes(period: Period) -> Outcomes:
         f"n{index}": Count("pk", filter=Q(received_at__gte=start, received_at__lt=start + period.step))
         for index, start in enumerate(period.starts)
     }
-    counts = {outcome: [0] * period.length for outcome in Outcome.values}
-    counts |= {row[0]: list(row[1:]) for row in rows.values_list("outcome").annotate(**columns)}
+    counts = {outcome: [0] * period.length for outcome in OUTCOMES}
+    by_outcome = with_shown_outcome(rows).values_list("shown_outcome").annotate(**columns)
+    counts |= {row[0]: list(row[1:]) for row in by_outcome}
     return Outcomes(counts, partial)
 
 
@@ -83,22 +86,18 @@ def latencies(period: Period) -> Latencies:
 
 def tokens(period: Period) -> tuple[list[int], list[int]]:
     """Input and output tokens for each day."""
-    days = [start.date() for start in period.starts]
-    used = DailyUsage.objects.filter(day__gte=days[0]).values("day")
-    by_day = {
-        row["day"]: row for row in used.annotate(read=Sum("input_tokens"), written=Sum("output_tokens"))
-    }
-    return (
-        [by_day[day]["read"] if day in by_day else 0 for day in days],
-        [by_day[day]["written"] if day in by_day else 0 for day in days],
-    )
+    days = _usage(period)
+    return [day.input_tokens for day in days], [day.output_tokens for day in days]
 
 
 def costs(period: Period) -> list[float]:
     """What model calls cost on each day."""
-    used = DailyUsage.objects.filter(day__gte=period.starts[0].date())
-    by_day = dict(used.values_list("day").annotate(Sum("cost")))
-    return [by_day.get(start.date(), 0) for start in period.starts]
+    return [day.cost or 0 for day in _usage(period)]
+
+
+def _usage(period: Period) -> list[Usage]:
+    totals = daily_totals(period.starts[0].date())
+    return [totals[start.date()] for start in period.starts]
 
 
 def percentile(values: Sequence[float], share: float) -> float:

@@ -10,13 +10,13 @@ from channels_app.console.overview.charts import Chart, Series, as_count, as_dur
 from channels_app.console.overview.concerns import concerns
 from channels_app.console.overview.figures import DAY, HOUR, Period, percentile
 from channels_app.console.overview.questions import Questions, questions
-from channels_app.console.setup.guide import has_replied
+from channels_app.console.setup.guide import has_replied, own_deployments
+from channels_app.console.watch.wording import OUTCOMES, on_screen
 from deployments.admin.base import actor_of
 from inbox.messages.reasons import Outcome
 from inbox.turns.usage import as_money
 
 _SPANS = {"day": ("24 hours", HOUR, 24), "week": ("7 days", DAY, 7), "month": ("30 days", DAY, 30)}
-_OUTCOME_ORDER = ["answered", "context", "silent", "refused", "failed", "pending"]
 
 
 class Tile(NamedTuple):
@@ -33,7 +33,7 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "span": span,
         "spans": {key: label for key, (label, _, _) in _SPANS.items()},
         "concerns": list(concerns(user)),
-        "is_new": user.has_perm("deployments.add_deployment") and not has_replied(),
+        "is_new": user.has_perm("deployments.add_deployment") and not has_replied(own_deployments()),
     }
     return context | _activity(Period(*_SPANS[span][1:])) if user.has_perm("inbox.view_message") else context
 
@@ -68,7 +68,7 @@ def _tiles(
             as_duration(percentile(seconds, 0.5)) if seconds else "—",
             f"95% within {as_duration(percentile(seconds, 0.95))}" if seconds else "nothing delivered yet",
         ),
-        Tile("Tokens today", as_count(tokens[0][-1] + tokens[1][-1]), "for Turns and judging"),
+        Tile("Tokens today", as_count(tokens[0][-1] + tokens[1][-1]), "for Turns, judging and trials"),
     ]
 
 
@@ -99,7 +99,7 @@ def _cost_tile(costs: list[float]) -> Tile:
 
 def _outcome_chart(period: Period, outcomes: figures.Outcomes) -> Chart:
     counts = outcomes.counts
-    series = [Series(Outcome(o).label, o, counts[o], as_count(sum(counts[o]))) for o in _OUTCOME_ORDER]
+    series = [Series(on_screen(o), o, counts[o], as_count(sum(counts[o]))) for o in OUTCOMES]
     note = (
         f"Only the newest {figures.MESSAGES_READ:,} are counted." if outcomes.partial else "Times are in UTC."
     )

@@ -14,10 +14,10 @@ from channels_app.console.setup import platforms, waiting
 from channels_app.console.setup.access_forms import AccessForm, RuleForm
 from channels_app.console.setup.deployment_form import DeploymentForm
 from channels_app.console.setup.rules import TIER_TITLES, RuleKey, rule_rows, save_access
-from channels_app.console.setup.status import status_of
+from channels_app.console.setup.status import StatusAdmin, connection_status
+from channels_app.sources.health import health_of
 from deployments import actions, bindings
-from deployments.admin.base import SecretBearerAdmin, actor_of, badge, confirmation, posted
-from deployments.doctor import outdated_settings
+from deployments.admin.base import SecretBearerAdmin, actor_of, confirmation, posted
 from deployments.models import AccessMode, Deployment, Policy
 
 _SHORT_POLICIES = {
@@ -32,12 +32,12 @@ _SHORT_POLICIES = {
 
 
 @admin.register(Deployment)
-class DeploymentAdmin(SecretBearerAdmin):
+class DeploymentAdmin(StatusAdmin, SecretBearerAdmin):
     purpose = "A Deployment is one Agent on one platform account, with its rules for whom to answer and when."
     form = DeploymentForm
     page_template = "console/setup/deployment.html"
-    list_display = ["name", "agent", "platform", "speaks", "open_to", "status"]
-    list_select_related = ["agent", "source"]
+    list_display = ["name", "agent", "platform", "speaks", "open_to"]
+    list_select_related = ["agent__owner", "agent__model", "execution_account", "source"]
     list_filter = ["enabled", "agent"]
     search_fields = ["name", "agent__name"]
     ordering = ["name"]
@@ -54,10 +54,6 @@ class DeploymentAdmin(SecretBearerAdmin):
             return "Those in its rules"
         return "Allowed senders" if deployment.allowed_participants else "Anyone"
 
-    def status(self, deployment: Deployment) -> str:
-        status = status_of(deployment)
-        return badge(status.word, status.tone)
-
     def get_urls(self) -> list[URLPattern]:
         return [
             self.route("access", self.access_view),
@@ -67,10 +63,6 @@ class DeploymentAdmin(SecretBearerAdmin):
             *super().get_urls(),
         ]
 
-    def page(self, request: HttpRequest, template: str, title: str, row: Any, **context: Any) -> HttpResponse:
-        outdated = list(outdated_settings(row)) if row else []
-        return super().page(request, template, title, row, outdated=outdated, **context)
-
     def form_context(self, request: HttpRequest, form: DeploymentForm) -> dict[str, Any]:
         context = super().form_context(request, form)
         if form.descriptor:
@@ -79,7 +71,8 @@ class DeploymentAdmin(SecretBearerAdmin):
             return context | {"platforms": platforms.choosable()}
         specs = form.descriptor.config_fields if form.descriptor else ()
         return context | {
-            "status": status_of(form.row),
+            "connection": connection_status(form.row),
+            "source": health_of(form.row),
             "derived": [
                 (spec.label, form.row.channel_config.get(spec.key)) for spec in specs if spec.derived
             ],
@@ -170,7 +163,7 @@ class DeploymentAdmin(SecretBearerAdmin):
         editable = self.has_change_permission(request, form.row)
         if not editable:
             form.lock()
-        context |= {"form": form, "editable": editable, "delete_url": None, "status": status_of(form.row)}
+        context |= {"form": form, "editable": editable, "delete_url": None}
         return self.page(request, f"console/setup/{name}.html", form.row.name, form.row, **context)
 
 

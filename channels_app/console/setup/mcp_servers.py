@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from astrabox.common.redaction import ExplainedError
+from channels_app.console.setup.status import StatusAdmin
 from channels_app.console.setup.trials import TestableAdmin
 from deployments import actions
 from deployments.admin.base import actor_of
@@ -55,7 +56,7 @@ class McpServerForm(RowForm):
 
 
 @admin.register(McpServer)
-class McpServerAdmin(TestableAdmin):
+class McpServerAdmin(StatusAdmin, TestableAdmin):
     purpose = "An MCP server offers tools. An Agent may use those that its own list of tools names."
     form = McpServerForm
     list_display = ["name", "transport", "needs_approval"]
@@ -63,8 +64,10 @@ class McpServerAdmin(TestableAdmin):
 
     def run_checks(self, form: McpServerForm) -> list[Check]:
         server = actions.checked_mcp_server(form.row, form.changes(), actor=form.actor)
+        reach = ("transport", "url", "command", "secrets", "timeout_seconds")
+        as_saved = form.row is not None and all(getattr(server, f) == getattr(form.row, f) for f in reach)
         try:
-            return [Check("tools", True, mcp.check(server))]
+            return [Check("tools", True, mcp.check(server, remember=as_saved))]
         except ExplainedError as failure:
             return [Check("tools", False, str(failure))]
 

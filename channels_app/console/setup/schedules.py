@@ -13,8 +13,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from astrabox.common.utils.errors import APIError
+from channels_app.console.setup.status import StatusAdmin
 from channels_app.runs import reports_of, with_turns
-from deployments.admin.base import ConsoleAdmin, SecretBearerAdmin, actor_of
+from deployments.admin.base import SecretBearerAdmin, actor_of
 from deployments.admin.fields import Cards, Textarea
 from deployments.admin.forms import RowForm, Section
 from deployments.models.deployments import timezone_names
@@ -98,9 +99,9 @@ class EventHookForm(_PosterForm):
         }
 
 
-class _PosterAdmin(ConsoleAdmin):
+class _PosterAdmin(StatusAdmin):
     list_filter = ["deployment", "enabled"]
-    list_select_related = ["deployment"]
+    list_select_related = ["deployment__agent__model"]
     ordering = ["-created_at"]
     deletion_warning = "The record of its runs goes with it. What it has posted stays."
 
@@ -128,7 +129,7 @@ class ScheduleAdmin(_PosterAdmin):
     purpose = "A schedule posts a text, or has the Agent follow an instruction, at set times."
     form = ScheduleForm
     page_template = "console/setup/schedule.html"
-    list_display = ["__str__", "deployment", "when", "next_time", "enabled"]
+    list_display = ["__str__", "deployment", "when", "next_time"]
 
     def when(self, schedule: Schedule) -> str:
         return times.describe(schedule)
@@ -166,7 +167,7 @@ class EventHookAdmin(_PosterAdmin, SecretBearerAdmin):
     purpose = "An event hook takes webhooks, such as GitHub's or Alertmanager's, for the Agent to act on."
     form = EventHookForm
     page_template = "console/setup/event_hook.html"
-    list_display = ["__str__", "deployment", "verification", "enabled"]
+    list_display = ["__str__", "deployment", "verification"]
 
     def after_save(self, request: HttpRequest, row: Any, *, created: bool) -> str:
         return self.reveal(request, row) if created else self.url("change", row)

@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.urls import path
 
 from channels_app.console.setup import (  # noqa: F401  (for the admin)
+    agents,
     deployment_pages,
     endpoints,
     mcp_servers,

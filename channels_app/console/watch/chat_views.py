@@ -10,6 +10,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils.http import urlencode
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
@@ -43,6 +44,7 @@ class PlaceForm(forms.Form):
     at = RowId()
     until = RowId()
     latest = forms.BooleanField(required=False)
+    inbox = forms.ModelChoiceField(Agent.objects.all(), required=False)
 
 
 class PostForm(forms.Form):
@@ -100,8 +102,7 @@ def _chat(request: Request, chat: Chat) -> HttpResponse:
     }
     if wants_fragment(request):
         return fragment(request, "timeline", **shown)
-    with_inbox = chat.room is None and request.user.has_perm(inbox_views.VIEW)
-    inbox = inbox_views.sidebar_context(request, chat.agents[0]) if with_inbox else None
+    inbox = _inbox(request, None if chat.room else chat.agents[0])
     teams = {agent.team_key for agent in chat.agents}
     return page(request, "chat", "Chat", **shown, **_directory(), inbox=inbox, teams=teams)
 
@@ -111,6 +112,16 @@ def _stretch(request: Request, conversations: list[Conversation], at: int | None
     at = None if place["latest"] or place["until"] else place["at"] or at
     until = place["until"] or (until_for(conversations, at) if at else None)
     return {"timeline": timeline_of(conversations, until=until), "focus": at}
+
+
+def _inbox(request: Request, agent: Agent | None) -> dict[str, Any] | None:
+    """The sidebar of the Inbox that this chat was opened from, or else of `agent`."""
+    agent = cleaned(PlaceForm(request.GET))["inbox"] or agent
+    return (
+        inbox_views.sidebar_context(request, agent)
+        if agent and request.user.has_perm(inbox_views.VIEW)
+        else None
+    )
 
 
 def _directory() -> dict[str, Any]:
@@ -150,13 +161,13 @@ def message_in_place(request: Request, message_id: int) -> HttpResponse:
     """Show a message in the user's own chat if it is there, or else in a transcript of its Conversation."""
     message = get_object_or_404(Message.objects.select_related("deployment__agent", "channel"), pk=message_id)
     if chat := chats.chat_of(message, request.user):
-        return redirect(f"{chat.url}?at={message.pk}")
+        return redirect(f"{chat.url}?{urlencode({**request.GET.dict(), 'at': message.pk})}")
     if message.conversation is None or chats.is_anothers_dm(message, request.user):
         return redirect("admin:inbox_message_change", message.pk)
     shown = _stretch(request, [message.conversation], at=message.pk)
     if wants_fragment(request):
         return fragment(request, "timeline", **shown)
-    teams = [message.deployment.agent.team_key]
+    teams, shown["inbox"] = [message.deployment.agent.team_key], _inbox(request, None)
     return page(request, "transcript", "Conversation", **shown, **_directory(), source=message, teams=teams)
 
 

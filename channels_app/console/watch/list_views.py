@@ -12,12 +12,24 @@ from django.views.decorators.http import require_POST
 from channels_app.actions import resend_delivery
 from channels_app.console.watch.inbox_views import VIEW, Line, with_sources
 from channels_app.console.watch.listing import Choice, ListForm, Listing, given, newest
-from channels_app.console.watch.pages import READ, Request, back, needs, page, reporting
+from channels_app.console.watch.pages import (
+    READ,
+    Request,
+    back,
+    fragment,
+    needs,
+    page,
+    reporting,
+    wants_fragment,
+)
 from channels_app.console.watch.review_views import for_people
+from channels_app.console.watch.searching import matching_words
 from channels_app.console.watch.story import RUN_DETAIL
+from channels_app.console.watch.wording import OUTCOMES, on_screen
 from channels_app.models import Delivery
+from channels_app.queries import with_shown_outcome
 from deployments.models import Agent, Deployment
-from inbox.messages.reasons import Outcome, Reason
+from inbox.messages.reasons import Reason
 from inbox.models import Admission, Assignment, InboxState, Message, Session, Turn
 from inbox.models.admissions import IN_STATE
 from inbox.queries import item_of
@@ -45,10 +57,10 @@ class MessageFilters(ListForm):
         label="Search",
         required=False,
         max_length=512,
-        widget=forms.SearchInput(attrs={"placeholder": "Search text, sender or platform ID"}),
+        widget=forms.SearchInput(attrs={"placeholder": "Search text, sender or any ID"}),
     )
     deployment = _deployments()
-    outcome__exact = Choice("Every outcome", Outcome.choices)
+    outcome__exact = Choice("Every outcome", [(code, on_screen(code)) for code in OUTCOMES])
     reason_code__exact = Choice("Every reason", sorted((r.value, r.replace("_", " ")) for r in Reason))
 
 
@@ -87,20 +99,9 @@ def messages(request: Request) -> HttpResponse:
 def _messages(
     before: int | None, q: str, deployment: Deployment | None, outcome__exact: str, reason_code__exact: str
 ) -> Listing[Message]:
-    rows = Message.objects.filter(given(deployment=deployment))
-    matching = given(outcome=outcome__exact, reason_code=reason_code__exact) & _search(q)
+    rows = with_shown_outcome(Message.objects.filter(given(deployment=deployment)))
+    matching = given(shown_outcome=outcome__exact, reason_code=reason_code__exact) & matching_words(q)
     return newest(rows.select_related("event", "channel", "deployment"), before=before, matching=matching)
-
-
-def _search(words: str) -> Q:
-    """Build the search filter.
-
-    It skips text that `Message.text` hides, since a match would give that away.
-    """
-    if not words:
-        return Q()
-    said = Q(event__text__icontains=words) | Q(event__sender_name__icontains=words)
-    return (said & ~Q(tier="")) | Q(participant=words) | Q(dedup_key=words)
 
 
 @needs("channels_app.view_delivery")
@@ -177,7 +178,9 @@ def _assignments(before: int | None, agent: Agent | None, state__exact: str) -> 
 def assignment(request: Request, assignment_id: int) -> HttpResponse:
     found = get_object_or_404(Assignment, pk=assignment_id)
     shown = {"reports": found.reports.order_by("-id")[:_RECENT], "turns": _recent_turns(found.session)}
-    return page(request, "assignment", "Assignment", assignment=found, **shown)
+    if wants_fragment(request):
+        return fragment(request, "assignment_story", assignment=found, **shown)
+    return page(request, "assignment", "Assignment", assignment=found, **shown, teams=[found.agent.team_key])
 
 
 def _recent_turns(of: Session) -> list[Turn]:

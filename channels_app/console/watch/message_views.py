@@ -23,7 +23,7 @@ from channels_app.console.watch.pages import (
 )
 from channels_app.console.watch.quotes import quotes_of
 from channels_app.console.watch.story import story_of
-from channels_app.queries import cost_of, with_story
+from channels_app.queries import cost_of, with_shown_outcome, with_story
 from inbox.actions import mark_message
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, InboxState, Message
@@ -38,7 +38,7 @@ class MarkForm(forms.Form):
 @needs(READ)
 def story(request: Request, message_id: int) -> HttpResponse:
     related = Message.objects.select_related("deployment__agent", "channel", "admission")
-    message = get_object_or_404(with_story(related), pk=message_id)
+    message = get_object_or_404(with_shown_outcome(with_story(related)), pk=message_id)
     shown = {
         "message": message,
         "files": message.attachments.defer("src", "text").order_by("id") if message.tier else (),

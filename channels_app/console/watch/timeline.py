@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from astrabox.seams.channel import ChannelInteraction
 from channels_app.models import Delivery
+from channels_app.queries import not_delivered
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Attachment, Conversation, Message, OutputEvent, Session, ToolCall, Turn
 
@@ -53,10 +54,22 @@ class Reply:
 
 
 @dataclass
+class Unsent:
+    """A reply that had nowhere to go, as on a webhook with no callback."""
+
+    template: ClassVar[str] = "console/watch/entries/unsent.html"
+    at: datetime
+    output: OutputEvent
+
+
+@dataclass
 class ToolUse:
     template: ClassVar[str] = "console/watch/entries/tool.html"
     at: datetime
     call: ToolCall
+
+
+Entry = Said | Reply | Unsent | ToolUse
 
 
 @dataclass
@@ -69,7 +82,7 @@ class Working:
 
 @dataclass
 class Timeline:
-    entries: list[Said | Reply | ToolUse] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
     working: list[Working] = field(default_factory=list)
     earlier: int | None = None
     """The `until` of the stretch before this one."""
@@ -85,13 +98,18 @@ def timeline_of(conversations: Sequence[Conversation], *, until: int | None = No
     following = messages.filter(pk__gt=until).order_by("id").first() if until else None
     span = _Span(said[0].at if earlier else None, following.received_at if following else None)
     turns = turns_in(conversations)
-    entries: list[Said | Reply | ToolUse] = [*said, *_replies(conversations, span), *_tool_uses(turns, span)]
+    entries: list[Entry] = [
+        *said,
+        *_replies(conversations, span),
+        *_unsent(turns, span),
+        *_tool_uses(turns, span),
+    ]
     entries.sort(key=lambda entry: entry.at)
     _add_quoted_text(entries)
     return Timeline(entries, [] if following else _working(turns), earlier, is_latest=following is None)
 
 
-def _add_quoted_text(entries: Sequence[Said | Reply | ToolUse]) -> None:
+def _add_quoted_text(entries: Sequence[Entry]) -> None:
     texts: dict[str | None, str] = {}
     for entry in entries:
         if isinstance(entry, Reply):
@@ -137,9 +155,19 @@ def _said(messages: QuerySet[Message], copies_each: int) -> tuple[list[Said], in
 
 def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Reply]:
     rows = Delivery.objects.without_drafts().filter(span.on("created_at"), conversation__in=conversations)
+    rows = rows.annotate(is_stuck=Exists(not_delivered().filter(pk=OuterRef("pk"))))
     for row in rows.select_related("deployment__agent", "question").order_by("-id")[:_MOST_OUTPUT]:
         if row.stream != Delivery.Stream.OPEN:
             yield Reply(row.created_at, row, row.load_interaction() if row.text else None)
+
+
+def _unsent(turns: QuerySet[Turn], span: _Span) -> list[Unsent]:
+    endings = (OutputEvent.Type.SETTLED, OutputEvent.Type.QUESTION, OutputEvent.Type.FAILED)
+    said = OutputEvent.objects.filter(span.on("created_at"), turn__in=turns, type__in=endings).exclude(
+        text=""
+    )
+    rows = said.exclude(Exists(Delivery.objects.filter(turn=OuterRef("turn")))).select_related("turn__agent")
+    return [Unsent(row.created_at, row) for row in rows.order_by("-id")[:_MOST_OUTPUT]]
 
 
 def turns_in(conversations: Sequence[Conversation]) -> QuerySet[Turn]:

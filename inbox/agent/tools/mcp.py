@@ -9,17 +9,19 @@ import os
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx2
+from django.db import IntegrityError
 from django.utils.text import Truncator
 
 from astrabox.common.redaction import ExplainedError, describe_error, remember_secret
 from astrabox.seams.tool import Tool, ToolContext, ToolError
 from astrabox.work import aio
 from deployments.models import McpServer
+from inbox.models import McpListing
 
 logger = logging.getLogger(__name__)
 
@@ -112,18 +114,40 @@ async def cached_tools(server: McpServer, stamp: str) -> list[McpTool]:
     if time.monotonic() < expires:
         return tools
     try:
-        tools, keep = await list_tools(server), _LISTING_SECONDS
+        tools, keep, problem = await list_tools(server), _LISTING_SECONDS, ""
     except Exception as error:
-        logger.warning("The MCP server %s did not list its tools: %s", server.name, describe_error(error))
-        tools, keep = [], _RELIST_AFTER_FAILURE_SECONDS
+        tools, keep, problem = [], _RELIST_AFTER_FAILURE_SECONDS, describe_error(error)
+        logger.warning("The MCP server %s did not list its tools: %s", server.name, problem)
+    await aio.in_caller(_remember, server, problem)
     for stale in [other for other in _listings if other[1] != stamp]:
         del _listings[stale]
     _listings[key] = (time.monotonic() + keep, tools)
     return tools
 
 
-def check(server: McpServer) -> str:
-    """List the tools as a Turn does, and name them. None is called, since a call may change something."""
+def _remember(server: McpServer, problem: str) -> None:
+    if not McpListing.objects.filter(server=server, error=problem).exists():
+        with suppress(IntegrityError):  # The server has just been deleted.
+            McpListing.objects.update_or_create(server=server, defaults={"error": problem})
+
+
+def check(server: McpServer, *, remember: bool = False) -> str:
+    """List the tools as a Turn does, and name them. None is called, since a call may change something.
+
+    `remember` keeps the result for the console, so give it only for a server as it is saved.
+    """
+    try:
+        offered = _try(server)
+    except ExplainedError as failure:
+        if remember:
+            _remember(server, str(failure))
+        raise
+    if remember:
+        _remember(server, "")
+    return offered
+
+
+def _try(server: McpServer) -> str:
     remember_secret(server.secrets)
     try:
         names = [tool.name for tool in aio.run(list_tools(server), timeout=server.timeout_seconds)]

@@ -65,7 +65,7 @@ def test_explain_and_live_traffic_agree(api, make_bot, model, install):
     assert len(reasons) >= 12
 
 
-def test_explain_asks_the_judge_and_writes_nothing(api, make_bot, model, worker):
+def test_explain_asks_the_judge_and_stores_only_its_tokens(api, make_bot, model, worker):
     bot = make_bot(access=room_rule(engage="proactive", limit={"turnsPerHour": 1}))
     answer_questions(model)
 
@@ -74,7 +74,8 @@ def test_explain_asks_the_judge_and_writes_nothing(api, make_bot, model, worker)
     worker.drain()
 
     assert (answer["engage"], answer["reason_code"], bot.received) == (True, "judge_accepted", [])
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    written = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert [sql for sql in written if "inbox_trialusage" not in sql] == []
 
 
 def test_a_judges_error_is_explained_and_is_no_verdict(api, make_bot, model):
