@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from tests.benchmarks import acks, disk, growth, knowledge, replies, retrieval, schedules
+from tests.benchmarks import acks, disk, growth, history_export, knowledge, replies, retrieval, schedules
 from tests.benchmarks.rig import REPLY, Telegram
 from tests.benchmarks.subjects import AstraBox, AstrBot
 from tests.e2e.harness import POSTGRES_URL, ROOT
@@ -29,6 +29,7 @@ PARTS = (
     "memory",
     "disk",
     "schedules",
+    "backtest",
     "knowledge",
     "retrieval",
 )
@@ -96,6 +97,8 @@ def measure(part, folder, model, receiver, telegram, options):
             return disk.measure(folder, model, receiver)
         case "schedules":
             return schedules.measure(folder, model, receiver)
+        case "backtest":
+            return history_export.measure(folder, model)
         case "acks":
             return acks.beside_the_floor(folder, options.repeats)
         case "slow_turns":
@@ -139,6 +142,7 @@ def rows(results):
         yield "MB after 20,000 messages (2,000)", found["mb_after_20000"], found["mb_after_2000"], ("<=", 1.1)
     yield from disk.rows(results.get("disk"))
     yield from schedules.rows(results.get("schedules"))
+    yield from history_export.rows(results.get("backtest"))
     yield from knowledge.rows(results.get("knowledge", {}))
     yield from retrieval.rows(results.get("retrieval", {}))
 
