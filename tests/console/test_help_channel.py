@@ -93,11 +93,12 @@ def test_the_overview_counts_each_question_for_whoever_answered_first(bot, draft
 
     page = Console(admin).get("/admin/").context
 
-    assert [(tile.label, tile.value) for tile in page["question_tiles"]] == [
+    *counts, first_answer = page["question_tiles"]
+    assert 60 <= float(first_answer.value.removesuffix(" s")) < 90  # The clock runs on during the test.
+    assert [(tile.label, tile.value) for tile in counts] == [
         ("Questions", "4"),
         ("People answered", "1"),
         ("The Agent answered", "1"),
         ("Nobody answered", "1"),
-        ("First answer", "60 s"),
     ]
     assert [concern.title for concern in page["concerns"]] == ["Drafts to review"]
