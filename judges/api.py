@@ -58,7 +58,8 @@ class Explain(APIView):
         """What would happen to this message, and why. It is neither stored nor answered."""
         deployment = get_object_or_404(Deployment, pk=deployment_id)
         asked = validated(ExplainSerializer, request.data)
-        return Response(ExplanationSerializer(explain(deployment, **asked)).data)
+        explained = explain(deployment, **asked, actor=cast(User, request.user))
+        return Response(ExplanationSerializer(explained).data)
 
 
 class BacktestSerializer(StrictSerializer):

@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from astrabox.common.redaction import describe_error
@@ -15,7 +16,7 @@ from inbox.messages.facts import Facts
 from inbox.messages.reasons import Reason
 from inbox.turns import usage
 from judges.consult.consulting import decide_fully
-from judges.decision.case import Case
+from judges.decision.case import Case, Need
 from judges.decision.lookups import StoredLookups
 
 
@@ -41,10 +42,12 @@ def explain(
     text: str = "",
     direct: bool = False,
     mention: bool = False,
+    actor: User | None = None,
 ) -> Explanation:
     """Say what would happen to a message, and why.
 
-    Without a `room`, it is a DM. A chat policy and the judge are really asked.
+    Without a `room`, it is a DM. A chat policy and the judge are really asked, except that an `actor`
+    who may not run messages cannot spend the Agent's monthly budget on the judge.
     """
     participant, direct = sender or "", direct or not room
     chat = room or participant
@@ -64,14 +67,19 @@ def explain(
         lookups=StoredLookups(deployment, chat, conversation),
     )
     used = usage.Usage()
+    may_spend = deployment.agent.monthly_budget is None or not actor or actor.has_perm("inbox.run_message")
     try:
-        decision, _ = decide_fully(cache.current(), case, used)
+        decision, _ = decide_fully(cache.current(), case, used, short_of=() if may_spend else (Need.JUDGE,))
     except Exception as error:
         problem = f"No decision could be made, and live traffic would retry. {describe_error(error)}"
         raise APIError("DECISION_FAILED", problem, 424) from None
     finally:
         usage.record_trial(deployment.agent, used)
     steps = [Step(*step) for step in decision.steps]
+    if decision.need:
+        steps.append(
+            Step("judge", "It was not asked. Only an operator may spend the Agent's monthly budget.")
+        )
     if not deployment.enabled:
         steps.insert(
             0, Step("deployment", "The Deployment is disabled. This is what would happen once it is enabled.")

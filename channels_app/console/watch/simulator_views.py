@@ -187,7 +187,8 @@ def _notability(row: Row) -> tuple[bool, datetime]:
 @needs(VIEW)
 @require_POST
 def try_message(request: Request) -> HttpResponse:
-    return fragment(request, "explanation", explanation=explain(**cleaned(TrialForm(request.POST))))
+    explanation = explain(**cleaned(TrialForm(request.POST)), actor=request.user)
+    return fragment(request, "explanation", explanation=explanation)
 
 
 @needs("deployments.change_deployment")

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import Permission, User
 from django.urls import reverse
 from django.utils import timezone
 
@@ -156,3 +157,14 @@ def test_the_page_says_when_a_fallback_took_over(api, admin, make_bot, model, pr
 )
 def test_a_small_sum_is_not_rounded_to_nothing(amount, shown):
     assert as_money(amount) == shown
+
+
+def test_a_viewer_cannot_spend_a_monthly_budget(api_for, make_bot, model):
+    viewer = User.objects.create_user("viewer")
+    viewer.user_permissions.add(Permission.objects.get(codename="view_deployment"))
+    bot = make_bot({"monthly_budget": 1}, attention_policy="proactive")
+
+    told = api_for(viewer).post(f"{bot.url}/explain", {"room": "ops", "sender": "ann", "text": "hm"}).json()
+
+    assert (told["engage"], told["reason_code"], len(model.judged)) == (False, "judging", 0)
+    assert "not asked" in told["steps"][-1]["result"]
