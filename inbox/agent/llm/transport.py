@@ -1,7 +1,8 @@
 """The HTTP client that vendors' SDKs are given."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import httpx2
@@ -18,6 +19,9 @@ _PROTOCOL_HEADERS = (
     "anthropic-version",
     "anthropic-beta",
 )
+_FINISH_REASON = re.compile(rb'"finish_reason": ?"\w')
+_DONE = re.compile(rb"^(?=data: ?\[DONE\])", re.MULTILINE)
+_STOP = b'data: {"id": "", "model": "", "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}\n\n'
 
 
 class Transport(httpx2.AsyncClient):
@@ -35,7 +39,31 @@ class Transport(httpx2.AsyncClient):
         if response.is_success and "application/json" in response.headers.get("content-type", ""):
             await response.aread()
             return _normalised(response, stream=stream)
+        if stream and response.is_success and request.url.path.endswith("/chat/completions"):
+            headers = {"content-type": response.headers.get("content-type", "")}
+            return httpx2.Response(200, headers=headers, stream=_WithEnding(response), request=request)
         return response
+
+
+class _WithEnding(httpx2.AsyncByteStream):
+    """Adds a finish reason to a stream that ends in `[DONE]` without one.
+
+    SDKs hide that last line, so such an answer would look as if it had broken off.
+    """
+
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        has_reason, rest = False, b""
+        async for data in self._response.aiter_bytes():
+            lines, newline, rest = (rest + data).rpartition(b"\n")
+            has_reason = has_reason or bool(_FINISH_REASON.search(lines))
+            yield (lines if has_reason else _DONE.sub(_STOP, lines)) + newline
+        yield rest
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
 
 
 def _timeout() -> httpx2.Timeout:

@@ -1,8 +1,10 @@
 """How a failed call is explained, what may follow it, and when a fallback takes over."""
 
+import json
 import socket
 
 import pytest
+from starlette.responses import StreamingResponse
 
 from inbox.agent import llm
 from tests.fakes.vendors import KEY, PROVIDERS, gemini_answer
@@ -123,6 +125,16 @@ async def test_half_an_answer_is_an_error_to_retry(vendors, provider, events, er
         await ask(vendors.model(provider))
 
     assert raised.value.retry
+
+
+@pytest.mark.parametrize(("reason", "read"), [(None, "stop"), ("length", "length")])
+async def test_a_stream_that_says_it_is_done_needs_no_finish_reason(vendors, reason, read):
+    body = f"data: {json.dumps(chunk(reason, content='Hi'))}\r\n\r\ndata: [DONE]\r\n\r\n"
+    vendors.answers.append(StreamingResponse(iter(body), media_type="text/event-stream"))
+
+    completion = await ask(vendors.model("openai"))
+
+    assert (completion.raw_text, completion.finish_reason) == ("Hi", read)
 
 
 async def test_a_key_that_cannot_be_sent_is_named(vendors):
