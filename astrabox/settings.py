@@ -334,6 +334,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "pypdf": {"level": "CRITICAL"},  # A damaged PDF is listed with its cause.
         **{
             package: {"level": setting("LOG_LEVEL", "INFO", Literal["DEBUG", "INFO", "WARNING", "ERROR"])}
             for package in ("astrabox", "channels_app", "deployments", "inbox", "judges")

@@ -35,8 +35,8 @@ SUFFIXES = frozenset(_TYPES_BY_SUFFIX)
 """The endings of documents' names. Other text, such as code or JSON, can be read too."""
 
 _OTHER_TEXT = ("text/", "application/json", "application/xml", "application/yaml", "application/x-yaml")
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.{0,10000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-_FRONT_TITLE = re.compile(r"^title: *(.+)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ ?[:=])(.{0,10000}?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_TITLE = re.compile(r"^title ?[:=] *(.+)", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"(?:<!--.{0,2000}?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n=+ *(?:\n|\Z))", re.DOTALL)
 _TITLE_CHARS = 200
 _STRAY_CONTROLS = 3
@@ -141,7 +141,7 @@ def _markdown(file: _File) -> Converted:
     read = _text(file)
     if not (front := _FRONT_MATTER.match(read.text)):
         return read
-    title = _FRONT_TITLE.search(front[1])
+    title = _FRONT_TITLE.search(front[2])
     return Converted(title[1].strip("\"' ") if title else "", read.text[front.end() :])
 
 

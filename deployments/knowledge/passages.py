@@ -18,6 +18,11 @@ _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?: \"[^\"\n]*\")?\)")
 _TAG = re.compile(r"</?(?:a|b|br|div|em|i|img|p|span|strong|sub|sup)\b[^<>]*>")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _DECORATION = re.compile(r"\*\*|`+|-{3,}")
+# A comment that starts a line, such as a licence. Fenced code, and a comment that never ends, are kept.
+_COMMENT = re.compile(
+    r"^(?:(?P<kept> *+(?P<fence>`{3,}+|~{3,}+).*?(?:(?P=fence)|\Z)|<!--(?!.*?-->).*)|<!--.*?-->)",
+    re.MULTILINE | re.DOTALL,
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[\u3002\uff01\uff1f])")
 
 
@@ -61,7 +66,7 @@ def _sections(markdown: str) -> Iterator[tuple[tuple[str, ...], list[tuple[str, 
 
     A heading with nothing under it is its own text, or its words could not be found.
     """
-    lines = re.split(r"\r\n|\r|\n", markdown.removeprefix("\ufeff"))
+    lines = re.split(r"\r\n|\r|\n", _COMMENT.sub(r"\g<kept>", markdown.removeprefix("\ufeff")))
     tokens = _parser().parse("\n".join(lines))
     trail: dict[str, str] = {}
     blocks: list[tuple[str, str]] = []

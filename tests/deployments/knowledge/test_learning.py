@@ -220,3 +220,14 @@ def test_text_that_markdown_takes_for_a_heading_is_not_lost(library, text):
     library.add({"office.txt": text})
 
     assert "basement" in library.search("basement parking")["results"][0]["text"]
+
+
+def test_front_matter_and_comments_are_not_passages(library):
+    text = "The printer is upstairs.\n\n```html\n<!-- example -->\n```"
+    library.add(
+        {"a.md": f'+++\ntitle = "Printers"\n+++\n<!--\nLicence\n\n-->\n\n# Where\n\n<!-- TODO -->\n{text}'}
+    )
+
+    assert [(each["title"], each["text"]) for each in library.search("printers")["results"]] == [
+        ("Printers", text)
+    ]
