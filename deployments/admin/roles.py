@@ -56,7 +56,7 @@ class RoleForm(RowForm):
         field.choices = [(name, name) for name in names]
         field.help_text = "" if field.choices else "There are no feature contexts yet."
         chosen = self.instance.knowledge
-        self.initial |= {"narrows_knowledge": chosen is not None, "bases": chosen or []}
+        self.initial.update(narrows_knowledge=chosen is not None, bases=chosen or [])
 
     def changes(self) -> dict[str, Any]:
         if not {"narrows_knowledge", "bases"}.intersection(self.changed_data):

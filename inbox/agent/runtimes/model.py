@@ -67,14 +67,14 @@ class ModelRuntime(AgentRuntime):
         return clean_fields(_CONFIG, config)
 
     async def run(self, *, turn: TurnRequest, host: TurnHost) -> Reply:
-        if turn.model is None:
+        if (model := turn.model) is None:
             raise RuntimeFailure(
                 "No model is connected. Add one in the console, or set ASTRABOX_MODEL_NAME.", retry=False
             )
         tools = await host.tools() if turn.config.get("tools", True) else ()
         if turn.searches:
-            turn = replace(turn, searches=passages.within(turn.searches, llm.prompt_tokens(turn.model) // 3))
-        return await _Run(turn, turn.model, host, tools).finish()
+            turn = replace(turn, searches=passages.within(turn.searches, llm.prompt_tokens(model) // 3))
+        return await _Run(turn, model, host, tools).finish()
 
 
 class _Run:
