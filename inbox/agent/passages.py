@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from astrabox.seams.agent_runtime import Passage, Search
+from deployments.models import SavedAnswer
 from inbox.agent.llm import estimate_tokens
 from inbox.agent.model_text.citing import NO_ANSWER
 
@@ -19,6 +20,7 @@ SOURCE_REQUIRED = "In this chat, a reply that cites no passage is not posted."
 
 _FOUND = "[Passages from your documents]"
 _DOUBTFUL = "[Your documents probably do not answer this. These passages were only the closest]"
+_CORRECTED = "[Where a saved answer fits the question, it overrides the other passages and earlier replies]"
 _NOTHING = "[Nothing in your documents matches this]"
 # Small models follow what they read last, so the rule is repeated.
 _END = "[End of passages. After each statement, cite its passage's number in square brackets]"
@@ -27,7 +29,9 @@ _END = "[End of passages. After each statement, cite its passage's number in squ
 def written(passages: Sequence[Passage], *, answerable: bool) -> str:
     if not passages:
         return _NOTHING
-    return "\n".join([_FOUND if answerable else _DOUBTFUL, *map(_entry, passages), _END])
+    corrected = any(SavedAnswer.id_in(each.document, each.knowledge_base) for each in passages)
+    lines = [_FOUND if answerable else _DOUBTFUL, *map(_entry, passages), _CORRECTED if corrected else ""]
+    return "\n".join(filter(None, [*lines, _END]))
 
 
 def within(searches: Sequence[Search], tokens: int) -> list[Search]:

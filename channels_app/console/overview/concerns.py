@@ -14,6 +14,7 @@ from channels_app.models import Delivery
 from channels_app.retrying import retrying_work
 from channels_app.templatetags.watch import duration
 from deployments.doctor import enabled_deployments
+from deployments.models import SavedAnswer
 from inbox.models import Admission, Handover, InboxState
 from inbox.models.admissions import IN_STATE
 
@@ -53,6 +54,8 @@ def concerns(user: User) -> Iterator[Concern]:
     if user.has_perm("inbox.view_admission"):
         yield from _repairs()
         yield from _for_people()
+    if user.has_perm("deployments.view_savedanswer"):
+        yield from _suggestions()
 
 
 def _unable_to_answer() -> Iterator[Concern]:
@@ -102,6 +105,12 @@ def _for_people() -> Iterator[Concern]:
         )
     if count := _count(Delivery.objects.drafts()):
         yield Concern("warn", count, "Drafts to review", "Approve, edit or dismiss them.", url)
+
+
+def _suggestions() -> Iterator[Concern]:
+    if count := _count(SavedAnswer.objects.filter(approved=False)):
+        url = f"{reverse('admin:deployments_savedanswer_changelist')}?state=suggested"
+        yield Concern("warn", count, "Suggested corrections", "The Agent uses them once approved.", url)
 
 
 def _count(rows: QuerySet[Any]) -> str:

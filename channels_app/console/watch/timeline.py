@@ -52,6 +52,11 @@ class Reply:
         """The reply without the question's plain-text form, since the question is shown as a card."""
         return self.delivery.text.removesuffix(self.interaction.text if self.interaction else "").strip()
 
+    @property
+    def takes_votes(self) -> bool:
+        is_answer = self.delivery.kind == Delivery.Kind.REPLY and self.interaction is None
+        return is_answer and bool(self.text and self.delivery.turn_id and self.delivery.receipts)
+
 
 @dataclass
 class Unsent:
@@ -138,7 +143,9 @@ class _Span:
 
 
 def _said(messages: QuerySet[Message], copies_each: int) -> tuple[list[Said], int | None]:
-    files = Prefetch("attachments", Attachment.objects.only("message", "name", "state").order_by("id"))
+    files = Prefetch(
+        "attachments", Attachment.objects.only("message", "name", "state", "error").order_by("id")
+    )
     newest = (
         messages.exclude(reason_code=Reason.OWN_MESSAGE)
         .select_related("event", "deployment__agent")
@@ -156,6 +163,7 @@ def _said(messages: QuerySet[Message], copies_each: int) -> tuple[list[Said], in
 def _replies(conversations: Sequence[Conversation], span: _Span) -> Iterator[Reply]:
     rows = Delivery.objects.without_drafts().filter(span.on("created_at"), conversation__in=conversations)
     rows = rows.annotate(is_stuck=Exists(not_delivered().filter(pk=OuterRef("pk"))))
+    rows = rows.prefetch_related(Prefetch("turn", Turn.objects.only("pk").prefetch_related("votes")))
     for row in rows.select_related("deployment__agent", "question").order_by("-id")[:_MOST_OUTPUT]:
         if row.stream != Delivery.Stream.OPEN:
             yield Reply(row.created_at, row, row.load_interaction() if row.text else None)

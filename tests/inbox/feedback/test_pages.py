@@ -5,9 +5,10 @@ import io
 
 import pytest
 
+from channels_app.models import Delivery
 from channels_app.operations.erasure import erase
 from deployments.models import AuditEntry, SavedAnswer
-from inbox.models import Memory
+from inbox.models import Memory, Vote
 from tests.console.forms import errors
 from tests.console.watching import HOSTILE, member_of, shown
 from tests.fakes.model import call
@@ -85,3 +86,23 @@ def test_memories_are_listed_and_forgotten(make_bot, model, operator):
     operator.post(f"/admin/memories/{Memory.objects.get().pk}/delete/")
     assert not Memory.objects.exists()
     assert "Tuesdays" not in str(list(AuditEntry.objects.values()))
+
+
+def test_the_overview_has_the_share_that_helped_and_a_link_to_correct_the_rest(desk, operator):
+    asked = desk.ask(PARKING)
+    for sender, emoji in (("ann", "👎"), ("bob", "👍"), ("bob", "👍🏽"), ("cat", "👍"), ("dan", "👍")):
+        desk.vote(asked, emoji, sender)
+    form = f"/admin/messages/{asked.pk}/correct/"
+    assert all(each in shown(operator, "/admin/") for each in (">75%<", "3 voted up, 1 down", form))
+    assert "3 voted it up, and 1 down" in shown(operator, f"/admin/messages/{asked.pk}/")
+    operator.post(form, {"question": PARKING, "answer": "Row C."})
+    assert form not in shown(operator, "/admin/")
+
+
+def test_nobody_votes_in_anothers_console_dm(desk, operator, worker):
+    operator.post(f"/admin/chat/agents/{desk.bot.agent_id}/", {"text": PARKING})
+    worker.drain()
+    url = f"/admin/deliveries/{Delivery.objects.get().pk}/vote/"
+    assert member_of("Operators").post(url, {"emoji": "👍"}).status_code == 404
+    operator.post(url, {"emoji": "👍"})
+    assert Vote.objects.get().participant == f"user:{operator.user.pk}"
