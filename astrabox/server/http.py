@@ -22,7 +22,7 @@ Send = Callable[[Message], Awaitable[None]]
 
 _THREADS = 16
 _TRIGGER = re.compile(r"/api/v1/deployments/[0-9a-f-]{36}/trigger")
-_TAKES_UPLOADS = re.compile(r"/admin/.*|/api/v1/knowledge-bases/[0-9]+/documents")
+_TAKES_UPLOADS = re.compile(r"/admin/.*|/api/v1/knowledge-bases/[0-9]+/documents|/api/v1/turns/.*")
 
 
 class _TooLarge(Exception):

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from channels_app.models import Delivery
+from channels_app.outbox import files
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.reasons import Outcome, Reason
@@ -34,13 +35,14 @@ def hold(deployment: Deployment, turn: Turn, event: OutputEvent, reply_context: 
 
 
 def release(draft: Delivery, parts: Sequence[str]) -> list[Delivery]:
-    """Make the draft due as the first of `parts`. Returns unsaved Deliveries for the others."""
+    """Make the draft due as the first of `parts`. Returns unsaved Deliveries for the others and its files."""
     assert_team_locked()
     draft.release(timezone.now(), state=Delivery.State.PENDING, stale_at=None, text=parts[0])
     _end_messages(draft, Outcome.ANSWERED, Reason.DRAFT_APPROVED)
     shared = ("deployment", "conversation", "turn", "response_id", "seq", "reply_context")
     route = {name: getattr(draft, name) for name in shared}
-    return [Delivery(**route, part=index, text=text) for index, text in enumerate(parts[1:], 1)]
+    later = [Delivery(**route, part=index, text=text) for index, text in enumerate(parts[1:], 1)]
+    return [*later, *files.rows(route, first_part=len(parts))]
 
 
 def publish(draft: Delivery, turn: Turn, text: str) -> None:

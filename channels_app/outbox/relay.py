@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from astrabox.db.statements import insert
 from channels_app.models import Delivery, Subscription
-from channels_app.outbox import drafts, queries
+from channels_app.outbox import drafts, files, queries
 from channels_app.outbox.send import enqueue
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
@@ -39,6 +39,9 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
         reply_context = _reply_context(deployment, turn, subscriptions[0]) if subscriptions else {}
         drafts.hold(deployment, turn, event, reply_context)
         return
+    data = event.data or {}
+    # The text of a reply of files alone is their names, which are posted only to close an open stream.
+    skips_text = data.get("files_only") and not (turn.has_progress and _streams(deployment))
     for subscription in subscriptions:
         route = {
             "deployment": deployment,
@@ -47,10 +50,11 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
             "response_id": event.response_id,
             "reply_context": _reply_context(deployment, turn, subscription),
         }
-        rows = _rows(deployment, route, event, event.text)
+        rows = _rows(deployment, route, event, "" if skips_text else event.text)
+        uploads = files.rows({**route, "seq": event.pk}, first_part=len(rows)) if "files" in data else []
         if _streams(deployment) or turn.has_progress:
             rows = _stream_first(deployment, route, event, rows)
-        enqueue(rows)
+        enqueue([*rows, *uploads])
 
 
 @receiver(notice_posted)

@@ -14,11 +14,16 @@ from django.utils import timezone
 
 from astrabox.common.logs import log_context
 from astrabox.db.statements import insert
-from astrabox.seams.channel import ChannelDeliveryReceipt, DeliveryError, UnknownDeliveryOutcomeError
+from astrabox.seams.channel import (
+    ChannelDeliveryReceipt,
+    DeliveryError,
+    FileRefusedError,
+    UnknownDeliveryOutcomeError,
+)
 from astrabox.seams.channel.checks import implements
 from astrabox.work.leases import LeaseLost
 from channels_app.models import Delivery
-from channels_app.outbox import outcomes, queries
+from channels_app.outbox import files, outcomes, queries
 from channels_app.outbox.streaming import StreamIdle, stream_reply
 from channels_app.tasks import deliveries
 from deployments import cache
@@ -120,7 +125,10 @@ def _attempt(deployment: Deployment, delivery: Delivery) -> None:
         if not isinstance(error, DeliveryError | TimeoutError):
             logger.exception("The adapter raised.")
         with team_lock(deployment.agent):
-            outcomes.record_failure(deployment, delivery, error)
+            if delivery.file and isinstance(error, FileRefusedError):
+                files.replace_with_line(delivery, delivery.file, error)
+            else:
+                outcomes.record_failure(deployment, delivery, error)
     else:
         with team_lock(deployment.agent):
             outcomes.record_success(deployment, delivery, receipt)
@@ -130,6 +138,8 @@ def _attempt(deployment: Deployment, delivery: Delivery) -> None:
 def _sending(
     deployment: Deployment, delivery: Delivery
 ) -> tuple[Awaitable[ChannelDeliveryReceipt | None], float | None]:
+    if delivery.file:
+        return files.uploading(deployment, delivery, delivery.file)
     provider = deployment.provider
     if provider.supports_streaming_delivery and (
         delivery.stream or not implements(provider, "deliver_outbound")

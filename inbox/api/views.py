@@ -129,5 +129,6 @@ class TurnResult(APIView):
     @extend_schema(request=deferred.Posted, responses={204: None})
     def post(self, request: Request, token: str) -> Response:
         """Progress, a question or the result of a Turn that an `http` agent accepted with 202."""
-        deferred.post(token, dict(request.data))
+        turn = deferred.turn_of(token)  # Before the body is parsed, as files can make it large.
+        deferred.post(turn, dict(request.data))
         return Response(status=204)

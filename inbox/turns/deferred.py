@@ -1,18 +1,20 @@
 """What a runtime posts about a Turn after it has accepted it."""
 
+import base64
 from typing import Annotated, Any, Literal
 
 from django.core import signing
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from astrabox.common.payloads import invalid, problems_by_path
 from astrabox.common.redaction import redact
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.agent_runtime import Ask, Citation, Option, Reply
+from astrabox.seams.file import File
 from astrabox.server.address import public_url
 from inbox.locks import team_lock
 from inbox.models import Question, Turn
-from inbox.turns import finish, guard, output, questions
+from inbox.turns import finish, guard, output, questions, reply_files
 from inbox.turns.usage import Usage, added_to_turn
 from inbox.turns.usage import record as record_usage
 
@@ -60,11 +62,26 @@ class PostedCitation(_Strict):
     url: str = ""
 
 
+def _from_base64(text: Any) -> bytes:
+    """Decode strictly. A lenient decoder would turn a `data:` address into a damaged file."""
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except (ValueError, AttributeError):
+        raise ValueError("it must be base64") from None
+
+
+class PostedFile(_Strict):
+    name: _Label
+    media_type: str = ""
+    data: Annotated[bytes, BeforeValidator(_from_base64, json_schema_input_type=str)]
+
+
 class Posted(_Strict):
     type: Literal["result", "progress", "question", "withdraw", "failed"] = "result"
     text: str = ""
     citations: list[PostedCitation] = Field(default=[], description="The sources that a result rests on.")
     no_answer: bool = Field(default=False, description="The result does not answer the question.")
+    files: list[PostedFile] = Field(default=[], description="Posted after a result's text.")
     question: PostedQuestion | None = None
     usage: PostedUsage | None = None
 
@@ -74,12 +91,15 @@ class Posted(_Strict):
             self.type = "question"
         if (self.type == "question") != (self.question is not None):
             raise ValueError("question goes with the type question, and with no other")
+        if self.files and self.type != "result":
+            raise ValueError("files go with the type result, and with no other")
         return self
 
     @property
     def reply(self) -> Reply:
         citations = [Citation(**each.model_dump()) for each in self.citations]
-        return Reply(self.text, citations=citations, no_answer=self.no_answer)
+        files = [File(each.name, each.data, each.media_type) for each in self.files]
+        return Reply(self.text, citations=citations, no_answer=self.no_answer, files=files)
 
     @property
     def used(self) -> Usage:
@@ -95,22 +115,23 @@ def result_url(turn: Turn) -> str:
     return f"{public_url()}/api/v1/turns/{token}"
 
 
-def post(token: str, body: dict[str, Any]) -> None:
+def post(turn: Turn, body: dict[str, Any]) -> None:
     """Apply what a runtime posted.
 
     A post may arrive before the runtime's own 202, and then takes the Turn from its worker.
     """
-    turn = _turn_of(token)
     try:
         posted = Posted.model_validate(body)
     except ValidationError as error:
         raise invalid(problems_by_path(error)) from None
     deployment = turn.session.deployment
+    _require_fitting(turn, posted)  # Before any file is written.
+    files = {"file_ids": reply_files.store(turn, posted.reply.files)} if posted.files else {}
     with team_lock(deployment.agent):
         turn.refresh_from_db()
         _require_fitting(turn, posted)
         record_usage(deployment.agent, posted.used)
-        turn.write(**added_to_turn(turn, posted.used))
+        turn.write(**added_to_turn(turn, posted.used), **files)
         if verdict := guard.may_run(deployment, turn.session, guard.messages_of(turn)):
             _apply(turn, posted)
             return
@@ -146,7 +167,7 @@ def _apply(turn: Turn, posted: Posted) -> None:
         finish.settle(deployment, turn, posted.reply)
 
 
-def _turn_of(token: str) -> Turn:
+def turn_of(token: str) -> Turn:
     try:
         pk, uid = signing.Signer(salt=_SALT).unsign(token).split("-")
         return Turn.objects.select_related("session__deployment__agent").get(pk=pk, uid=uid)

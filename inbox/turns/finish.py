@@ -28,7 +28,7 @@ from inbox.models import (
     Session,
     Turn,
 )
-from inbox.turns import assignments, guard, output, queries, questions, queue, withholding
+from inbox.turns import assignments, guard, output, queries, questions, queue, reply_files, withholding
 from inbox.turns.slots import nudge_waiting_sessions
 
 logger = logging.getLogger(__name__)
@@ -40,14 +40,20 @@ _LONGEST_RETRY_AFTER_SECONDS = 600
 
 
 def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> None:
-    """Finish with a reply. An empty one is silence, and its messages are handled all the same."""
+    """Finish with a reply. An empty one is silence, and its messages are handled all the same.
+
+    Its files are already in the Turn's `file_ids`, with those of tools, which go with any reply but silence.
+    """
     if withheld := withholding.why_withheld(turn, reply):
         told = not withholding.nobody_asked(turn)
         reply = Reply(withholding.NO_SOURCE if told else "", no_answer=withheld == Reason.NOT_IN_KNOWLEDGE)
         _conclude_messages(turn, **Message.ending(Outcome.ANSWERED if told else Outcome.SILENT, withheld))
     text = output.within_limit(storable(reply.text).strip())
     citations = storable([dataclasses.asdict(each) for each in reply.citations]) or None
-    changes |= {"citations": citations, "no_answer": reply.no_answer}
+    file_ids = turn.file_ids if reply.files or (text and not withheld) else None
+    shown = {"files": file_ids, "files_only": not text} if file_ids else {}
+    text = text or reply_files.labels(reply_files.named(file_ids))
+    changes |= {"citations": citations, "no_answer": reply.no_answer, "file_ids": file_ids}
     # Prompts are rendered from the Turn's text, so a draft's is left to its Delivery until it is sent.
     is_draft = bool(text and turn.message and turn.terms_data.get("reviewed"))
     _finish(deployment, turn, Turn.State.SETTLED, text="" if is_draft else text, error="", **changes)
@@ -66,7 +72,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
         and turn.conversation.answered_revision < turn.message.revision
     ):
         Conversation.objects.filter(pk=turn.conversation.pk).update(answered_revision=turn.message.revision)
-    output.append(deployment, turn, OutputEvent.Type.SETTLED, text)
+    output.append(deployment, turn, OutputEvent.Type.SETTLED, text, **shown)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
     nudge_waiting_sessions(deployment.agent, turn)

@@ -18,7 +18,7 @@ from inbox.agent.host import Host, Suspension
 from inbox.agent.request import build_request
 from inbox.locks import team_lock
 from inbox.models import Question, SourceEvent, Turn
-from inbox.turns import finish, guard, output, queries, usage
+from inbox.turns import finish, guard, output, queries, reply_files, usage
 from inbox.turns.start import is_stale, start_turn, unfinished_turns
 
 logger = logging.getLogger(__name__)
@@ -111,6 +111,8 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
         result: Reply | Suspension | Exception
         try:
             result = _call_runtime(current, deployment, turn, host)
+            if isinstance(result, Reply) and result.files:
+                turn.write(file_ids=reply_files.store(turn, result.files))
         except LeaseLost:
             with team_lock(deployment.agent):
                 usage.record(deployment.agent, host.used)

@@ -13,7 +13,7 @@ def why_withheld(turn: Turn, reply: Reply) -> Reason | None:
         return Reason.ANSWERED_BY_PERSON
     if not turn.terms_data.get("needs_source"):
         return None
-    unsourced = reply.no_answer or (reply.text.strip() and not reply.citations)
+    unsourced = reply.no_answer or ((reply.text.strip() or reply.files) and not reply.citations)
     return Reason.NOT_IN_KNOWLEDGE if unsourced and not _did_as_asked(turn) else None
 
 

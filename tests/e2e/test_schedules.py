@@ -140,3 +140,24 @@ def test_schedules_post_into_a_matrix_room_that_has_never_spoken(server, server_
         server.api.delete(f"deployments/{deployment['id']}").raise_for_status()
 
     assert posts() == ["A quiet day.", "Good morning"]
+
+
+@pytest.mark.synapse
+def test_a_schedule_posts_a_file_into_a_matrix_room_that_has_never_spoken(server, receiver):
+    synapse = shared_synapse()
+    alice, bot = synapse.user("Alice"), synapse.user("Astra Box")
+    room = alice.create_room(joined=[bot])
+    receiver.script.append((200, {}, {"files": [{"name": "sales.csv", "data": "MSwy"}]}))
+    deployment = server.deploy(
+        "matrix",
+        agent={"runtime": "http", "runtime_config": {"url": f"{receiver.url}/turns"}},
+        channel_config={"homeserver_url": synapse.url},
+        credentials={"access_token": bot.token},
+    )
+    place = {"deployment_id": deployment["id"], "room": f"matrix:chat:{room}"}
+
+    try:
+        server.create("schedules", **place, instruction="Post the sales.", at=from_now(0))
+        assert wait_for(lambda: alice.files(room, bot), "the file") == [("sales.csv", b"1,2")]
+    finally:
+        server.api.delete(f"deployments/{deployment['id']}").raise_for_status()

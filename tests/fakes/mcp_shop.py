@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import anyio
-from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 server = MCPServer("shop")
@@ -28,6 +28,12 @@ async def refund(order: int, context: Context, hang: bool = False) -> str:
     if order < 0:
         raise ToolError("No such order.")
     return f"Refunded order {order}."
+
+
+@server.tool()
+def receipt() -> Image:
+    """Draw a receipt."""
+    return Image(data=b"a receipt", format="png")
 
 
 if __name__ == "__main__":

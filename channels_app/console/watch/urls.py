@@ -4,6 +4,7 @@ from django.urls import path
 
 from channels_app.console.watch import (
     chat_views,
+    file_views,
     inbox_views,
     learning_views,
     list_views,
@@ -23,6 +24,7 @@ urlpatterns = [
     path("chat/rooms/<uuid:room_id>/close/", chat_views.delete_room, name="console_room_delete"),
     path("chat/messages/<int:message_id>/", chat_views.message_in_place, name="console_chat_message"),
     path("chat/files/<int:attachment_id>/", chat_views.download, name="console_file"),
+    path("chat/reply-files/<int:file_id>/", file_views.reply_file, name="console_reply_file"),
     path("messages/", list_views.messages, name="inbox_message_changelist"),
     path("messages/<int:message_id>/", message_views.story, name="inbox_message_change"),
     path("messages/<int:message_id>/answer/", message_views.answer, name="console_answer"),

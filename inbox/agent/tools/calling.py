@@ -16,7 +16,7 @@ from astrabox.common import limits
 from astrabox.common.payloads import problems_by_path, storable, summarise
 from astrabox.common.redaction import describe_error, redact
 from astrabox.seams.agent_runtime import Ask, Option, RuntimeFailure, ToolSpec
-from astrabox.seams.tool import Tool, ToolContext, ToolError
+from astrabox.seams.tool import Tool, ToolContext, ToolError, ToolResult
 from astrabox.work import aio
 from deployments import cache
 from deployments.cache import Configuration
@@ -27,7 +27,7 @@ from inbox.agent.tools.catalogue import AnyTool, Catalogue
 from inbox.agent.tools.chat import AskUser
 from inbox.locks import team_lock
 from inbox.models import OutputEvent, ToolCall, Turn
-from inbox.turns import guard, output
+from inbox.turns import guard, output, reply_files
 
 logger = logging.getLogger(__name__)
 
@@ -154,6 +154,8 @@ class Toolbox:
         try:
             async with asyncio.timeout(tool.timeout_seconds):
                 result = await tool.run(arguments=copy.deepcopy(call.arguments), context=context)
+            if isinstance(result, ToolResult):
+                result = await aio.in_caller(self._keep_files, result)
             state = ToolCall.State.FINISHED
         except TimeoutError:
             result = f"Error: no result within {tool.timeout_seconds:g} s."
@@ -164,6 +166,14 @@ class Toolbox:
             logger.exception("The tool %s raised.", call.name)
             result = f"Error: the tool failed ({type(error).__name__})."
         await aio.in_caller(self._record, call, state, result)
+
+    def _keep_files(self, result: ToolResult) -> str:
+        """Store the files for the Turn's reply, and return what the model is told."""
+        turn = self._scope.turn
+        earlier = len(turn.file_ids or ())
+        turn.write(file_ids=reply_files.store(turn, result.files))
+        report = reply_files.report((turn.file_ids or [])[earlier:])
+        return f"{report}\n{_as_text(result.value)}".strip()
 
     def _start(self, call: ToolCall) -> ToolContext:
         """Record the call before it runs. Unless it only reads, a later failure needs repair."""
@@ -185,8 +195,7 @@ class Toolbox:
         )
 
     def _record(self, call: ToolCall, state: ToolCall.State, result: Any) -> None:
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
-        if len(text := redact(text)) > _RESULT_CHARS:
+        if len(text := redact(_as_text(result))) > _RESULT_CHARS:
             text = f"{text[:_RESULT_CHARS]}\n(cut at {_RESULT_CHARS} characters)"
         call.state, call.result, call.finished_at = state, storable(text), timezone.now()
         with team_lock(self._scope.deployment.agent):
@@ -197,6 +206,10 @@ class Toolbox:
         call.save()
         shown = {"call_id": call.call_id, "name": call.name, "state": str(call.state)}
         output.append(self._scope.deployment, self._scope.turn, OutputEvent.Type.TOOL, "", **shown)
+
+
+def _as_text(result: Any) -> str:
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
 
 
 def _must_read_again(stored: ToolCall, name: str, arguments: Mapping[str, Any]) -> bool:

@@ -12,13 +12,15 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import httpx2
 from django.db import IntegrityError
 from django.utils.text import Truncator
 
 from astrabox.common.redaction import ExplainedError, describe_error, remember_secret
-from astrabox.seams.tool import Tool, ToolContext, ToolError
+from astrabox.seams.file import File
+from astrabox.seams.tool import Tool, ToolContext, ToolError, ToolResult
 from astrabox.work import aio
 from deployments.models import McpServer
 from inbox.models import McpListing
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 _NAME_CHARS = 64
 _LISTING_SECONDS = 300
 _RELIST_AFTER_FAILURE_SECONDS = 10
+_TEXT_TYPES = ("text/", "application/json")
 _MAY_SPEAK_SSE = (400, 404, 405)
 
 _listings: dict[tuple[int, str], tuple[float, list["McpTool"]]] = {}
@@ -47,7 +50,7 @@ class McpTool(Tool):
         self.server = server
         self._remote_name = listed.name
 
-    async def run(self, *, arguments: Mapping[str, Any], context: ToolContext) -> str:
+    async def run(self, *, arguments: Mapping[str, Any], context: ToolContext) -> Any:
         meta = {
             "astrabox/account": context.account and context.account.username,
             "astrabox/participant": context.participant,
@@ -59,7 +62,27 @@ class McpTool(Tool):
         text = "\n".join(map(_as_text, result.content))
         if result.is_error:
             raise ToolError(text)
-        return text or result.structured_content
+        files = [file for block in result.content if (file := _as_file(block))]
+        value = text or result.structured_content
+        return ToolResult(value, files) if files else value
+
+
+def _as_file(block: Any) -> File | None:
+    """Turn an image, a sound or a binary resource into a file, unless it is marked as not for the user."""
+    audience = block.annotations and block.annotations.audience
+    if audience and "user" not in audience:
+        return None
+    if block.type in ("image", "audio"):
+        return File("", base64.b64decode(block.data), block.mime_type)
+    if block.type == "resource" and hasattr(block.resource, "blob"):
+        resource = block.resource
+        media_type = resource.mime_type or ""
+        # Text is for the model to read, unless it is expressly for the user.
+        if audience or not media_type.startswith(_TEXT_TYPES):
+            return File(
+                unquote(str(resource.uri).partition("?")[0]), base64.b64decode(resource.blob), media_type
+            )
+    return None
 
 
 def _as_text(block: Any) -> str:
@@ -81,7 +104,7 @@ def _content_of(resource: Any) -> str:
     if hasattr(resource, "text"):
         return str(resource.text)
     kind = resource.mime_type or "binary data"
-    if kind.startswith(("text/", "application/json")):
+    if kind.startswith(_TEXT_TYPES):
         return base64.b64decode(resource.blob).decode(errors="replace")
     return f"({kind} omitted)"
 

@@ -1,9 +1,11 @@
 """The `a2a` runtime, against the SDK's own server."""
 
+from base64 import b64decode
+
 import pytest
 
 from inbox.models import OutputEvent, Turn
-from tests.fakes.a2a_agent import A2aAgent
+from tests.fakes.a2a_agent import CHART, A2aAgent
 from tests.fakes.server import wait_for
 
 KINDS = [{}, {"streaming": False}, {"binding": "HTTP+JSON"}, {"version": "0.3"}]
@@ -26,12 +28,15 @@ def test_a_task_asks_in_the_chat_and_goes_on_with_each_answer(bot, agent):
     bot.send("unsure")
     bot.send("green")
 
-    first, second, last = bot.replies[:3]
+    first, second, last, _ = bot.replies
     assert first.startswith("I have a brush.")
     assert "Which colour?" in first
     assert "Red or green?" in second
     assert "brush" not in second
     assert last == "It is green."
+    assert [(each["name"], b64decode(each["data"])) for each in bot.received[-1]["files"]] == [
+        ("chart.png", CHART)
+    ]
     assert len({message.task_id for message in agent.messages}) == 1
     assert agent.messages[0].metadata["astrabox/instructions"] == "Be brief."
 

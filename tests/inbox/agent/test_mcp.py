@@ -67,15 +67,18 @@ def server(request, urls, admin):
 def test_a_result_keeps_its_embedded_resources(server, make_bot, model):
     model.script.append(call("lib_read"))
 
-    make_bot({"tools": ["lib_*"]}).send("when are you open?")
+    bot = make_bot({"tools": ["lib_*"]})
+    bot.send("when are you open?")
 
     assert model.requests[1].last.splitlines() == [
+        "The file `map.png` will be posted after your reply.",
         "Found four.",
         *("[docs://hours]", "Open 9 to 5."),
         *("[docs://menu]", "café,3"),
         *("[docs://map]", "(image/png omitted)"),
         "[Prices](docs://prices)",
     ]
+    assert bot.received[-1]["files"] == [{"name": "map.png", "media_type": "image/png", "data": "iVBORw=="}]
 
 
 @pytest.mark.parametrize(
