@@ -236,6 +236,7 @@ def test_a_file_in_a_console_dm_is_its_owners_alone(runtime, worker):
     worker.drain()
     url = f"/admin/chat/reply-files/{ReplyFile.objects.get().pk}/"
 
+    assert url in owner.get(dm).text
     assert owner.get(url).getvalue() == TABLE.data
     assert member_of("Viewers").get(url).status_code == 404
 
