@@ -12,6 +12,7 @@ from rich.text import Text
 
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
+from astrabox.db.damage import damage_advice, is_damage
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
@@ -66,6 +67,8 @@ def require_database() -> None:
     try:
         tables = connection.introspection.table_names()
     except DatabaseError as error:
+        if is_damage(error):
+            raise CommandError(damage_advice()) from None
         raise CommandError(f"The database cannot be read. {describe_error(error)}") from None
     if "deployments_deployment" not in tables:
         raise CommandError("The database is empty. Run `astrabox serve` once, or check ASTRABOX_HOME.")

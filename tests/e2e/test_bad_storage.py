@@ -36,6 +36,7 @@ def test_a_damaged_file_is_named_in_one_line(install):
     done = install.run("serve", "--port", install.port, check=False)
     [line] = done.stderr.splitlines()
     assert (done.returncode, str(file) in line, "astrabox restore" in line) == (1, True, True)
+    assert line in install.run("backup", "backup.zip", check=False).stderr
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux can limit a running process.")

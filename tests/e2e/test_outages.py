@@ -157,6 +157,19 @@ def test_a_freed_turn_goes_to_the_deployment_that_has_none(server, model, receiv
     wait_for_replies(receiver, 7)
 
 
+def test_a_dm_is_a_few_replies_behind_a_room_of_threads_at_most(server, model, receiver):
+    deployment = deploy(server, receiver, agent={"max_concurrent_turns": 2})
+
+    with slow_turns(model) as running:
+        for number in range(30):
+            ask(server, deployment, f"slow{number}", room="ops", thread={"id": number}, mention=True)
+        wait_for(lambda: len(running) == 2, "two Turns")
+        ask(server, deployment, "direct")
+
+    wait_for_replies(receiver, 31)
+    assert [reply["reply_to"] for reply in receiver.accepted()].index("direct") <= 6
+
+
 def test_the_backlog_of_an_agent_at_its_limit_hides_nobody_from_the_sweep(
     transactional_db, make_bot, worker, model, monkeypatch
 ):

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from astrabox.common.pace import Pace
-from astrabox.seams.channel import TransientDeliveryError, UnknownDeliveryOutcomeError
-from channels_app.adapters.slack.api import Api, RefusedError
+from astrabox.seams.channel import PermanentDeliveryError, TransientDeliveryError, UnknownDeliveryOutcomeError
+from channels_app.adapters.slack.api import Api
 
 logger = logging.getLogger(__name__)
 
@@ -19,8 +19,9 @@ _PER_PAGE = 200
 _EARLIER_ROOTS = 100
 _RETRY_SECONDS = 10
 _ATTEMPTS = 30
-# Each is listed apart, because each needs a scope of its own.
-_KINDS = ("im", "mpim", "private_channel", "public_channel")
+# Each is listed apart, because each needs a scope of its own. Channels come first, as there may be
+# thousands of quiet DMs.
+_KINDS = ("public_channel", "private_channel", "mpim", "im")
 # Slack's tier 2 allows 20 calls a minute, and tier 3 allows 50. Reading threads for Turns needs some too.
 _CALLS_PER_MINUTE = {"users.conversations": 15, "conversations.history": 40, "conversations.replies": 30}
 
@@ -67,7 +68,7 @@ class Backfill:
         while True:
             answer = await self._read(method, limit=_PER_PAGE, cursor=cursor, **arguments)
             yield answer.get(key) or []
-            if not (cursor := answer.get("response_metadata", {}).get("next_cursor")):
+            if not (cursor := (answer.get("response_metadata") or {}).get("next_cursor")):
                 return
 
     async def _read(self, method: str, **arguments: Any) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class Backfill:
             await self._paces[method].wait()
             try:
                 return await self._api.read(method, **arguments)
-            except RefusedError as refusal:
+            except PermanentDeliveryError as refusal:
                 logger.warning("Some missed messages cannot be fetched. %s", refusal)
                 return {}
             except (TransientDeliveryError, UnknownDeliveryOutcomeError) as failure:

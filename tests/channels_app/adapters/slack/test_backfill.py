@@ -58,7 +58,7 @@ async def test_missed_messages_arrive_in_order_from_channels_threads_and_dms(sai
     said("joined", 50, subtype="channel_join")
     said("in private", 60, channel=DM)
 
-    direct, asked, old, new = await caught_up(reopen(), stopped_at)
+    asked, old, new, direct = await caught_up(reopen(), stopped_at)
 
     assert (direct.content, direct.attention.is_direct_message) == ("in private", True)
     assert (asked.dedup_key, asked.attention.is_mention) == (f"{GENERAL}:{mention['ts']}", True)
