@@ -24,7 +24,7 @@ def main() -> None:
     from django.db import DatabaseError
 
     from astrabox.command_list import help_text
-    from astrabox.db.damage import damage_advice, is_damage
+    from astrabox.common.damage import damage_advice, is_damage
 
     try:
         django.setup()

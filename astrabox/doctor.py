@@ -9,8 +9,8 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from astrabox import plugins
+from astrabox.common.damage import damage_advice, is_damage
 from astrabox.common.redaction import describe_error
-from astrabox.db.damage import damage_advice, is_damage
 from astrabox.environment import misspelt_settings
 from astrabox.operations.checks import Finding, check, error, ok, warning
 from astrabox.work import heartbeat

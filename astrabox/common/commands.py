@@ -10,9 +10,9 @@ from django.db import DatabaseError, connection
 from rich.console import Console
 from rich.text import Text
 
+from astrabox.common.damage import damage_advice, is_damage
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
-from astrabox.db.damage import damage_advice, is_damage
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 

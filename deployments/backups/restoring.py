@@ -15,9 +15,9 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from astrabox.common import files
+from astrabox.common.damage import damage_advice, is_damage
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
-from astrabox.db.damage import damage_advice, is_damage
 from astrabox.operations.tables import Row, Schema, rebuilt
 from astrabox.server.startup import no_server_running
 from deployments.actions import audit
