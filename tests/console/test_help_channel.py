@@ -102,3 +102,10 @@ def test_the_overview_counts_each_question_for_whoever_answered_first(bot, draft
         ("Nobody answered", "1"),
     ]
     assert [concern.title for concern in page["concerns"]] == ["Drafts to review"]
+
+
+def test_the_messages_page_says_that_a_draft_waits(draft):
+    page = shown(member_of("Viewers"), f"/admin/messages/{draft.turn.message_id}/")
+
+    assert "wrote a draft for review" in page
+    assert "without a reply" not in page
