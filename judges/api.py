@@ -33,6 +33,9 @@ class ExplainSerializer(StrictSerializer):
     sender = serializers.CharField(
         max_length=limits.KEY_CHARS, required=False, allow_null=True, allow_blank=True
     )
+    topic = serializers.CharField(
+        max_length=limits.KEY_CHARS, required=False, allow_null=True, allow_blank=True
+    )
     text = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
     direct = serializers.BooleanField(default=False)
     mention = serializers.BooleanField(default=False)

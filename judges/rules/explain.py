@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
-from astrabox.seams.channel import ChannelRoom
+from astrabox.seams.channel import ChannelInbound, ChannelRoom, ChannelTyped
 from deployments import cache
+from deployments.bindings import trusted_binding
 from deployments.frame import frame_for
 from deployments.models import Deployment
 from inbox.messages.facts import Facts
@@ -38,6 +39,7 @@ def explain(
     deployment: Deployment,
     *,
     room: str | None = None,
+    topic: str | None = None,
     sender: str | None = None,
     text: str = "",
     direct: bool = False,
@@ -51,22 +53,31 @@ def explain(
     """
     participant, direct = sender or "", direct or not room
     chat = room or participant
+    known = _last_known_facts(deployment, chat, direct)
+    place = known.room or ChannelRoom(chat, "dm" if direct else "group")
+    read = _read(deployment, ChannelTyped(text, place, deployment.agent.name, topic or None))
+    if read.ignore_reason:
+        why = Reason.IGNORED_EVENT.sentence(read.ignore_reason)
+        return Explanation(False, Reason.IGNORED_EVENT, why, [Step("adapter", why)])
+    mention = mention or bool(read.attention and read.attention.is_mention)
     conversation = deployment.conversations.filter(
-        key=chat, channel__key=chat, channel__kind="dm" if direct else "group"
+        key=read.conversation_key or chat, channel__key=chat, channel__kind="dm" if direct else "group"
     ).last()
     case = Case(
         deployment=deployment,
         participant=participant,
-        text=text,
+        text=read.content,
         sent_at=timezone.now(),
-        facts=dataclasses.replace(
-            _last_known_facts(deployment, chat, direct), direct=direct, mention=mention
-        ),
+        facts=dataclasses.replace(known, direct=direct, mention=mention, thread_root=read.thread_root),
         frame=frame_for(deployment, chat, participant, direct=direct),
         revision=deployment.revision,
         lookups=StoredLookups(deployment, chat, conversation),
     )
-    used = usage.Usage()
+    return _decided(case, actor)
+
+
+def _decided(case: Case, actor: User | None) -> Explanation:
+    deployment, used = case.deployment, usage.Usage()
     may_spend = deployment.agent.monthly_budget is None or not actor or actor.has_perm("inbox.run_message")
     try:
         decision, _ = decide_fully(cache.current(), case, used, short_of=() if may_spend else (Need.JUDGE,))
@@ -85,6 +96,12 @@ def explain(
             0, Step("deployment", "The Deployment is disabled. This is what would happen once it is enabled.")
         )
     return Explanation(decision.engages, decision.reason, decision.sentence, steps)
+
+
+def _read(deployment: Deployment, typed: ChannelTyped) -> ChannelInbound:
+    if not deployment.provider_installed:
+        return typed.as_inbound()
+    return deployment.provider.read_typed(typed=typed, binding=trusted_binding(deployment))
 
 
 def _last_known_facts(deployment: Deployment, chat: str, direct: bool) -> Facts:

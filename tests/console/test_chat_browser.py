@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.console.watching import HOSTILE, assert_no_markup_from_text, hook, post_form
 from tests.fakes.model import Say, call, verdict
+from tests.fakes.server import wait_for
 
 
 def write(page, text):
@@ -186,3 +187,34 @@ def test_a_line_is_replied_to_with_its_button(page, server, server_model):
     expect(page.locator(".line .quoted")).to_have_text("Restart it.")
     expect(page.get_by_role("button", name="Replying to")).to_be_hidden()
     assert "> Restart it.\nsure?" in server_model.requests[1].last
+
+
+def test_a_draft_is_tried_on_the_rule_that_overrides_it(page, server):
+    deployment = server.deploy(access_mode="open", access={"chats": {"ops": {"engage": "mentions"}}})
+    hook(server, deployment, "the site is down", room="ops")
+    page.goto(f"/admin/simulator/?deployment={deployment['id']}")
+    page.get_by_label("Policy", exact=True).select_option("all")
+    page.get_by_role("button", name="Run backtest").click()
+    page.get_by_role("button", name="Try it on that rule").click()
+    expect(page.locator("tr.changed .record")).to_have_text("the site is down")
+
+
+def test_an_assignments_page_updates_by_itself(page, server, server_model):
+    finishing, deployment = threading.Event(), server.deploy()
+    starts = [call("assignment_start", title="Count the boxes", brief="Count them all.")]
+
+    def respond(request):
+        if starts:
+            return starts.pop()
+        return (
+            Say("There are twelve.", gate=finishing) if "Count them all." in request.last else Say("Noted.")
+        )
+
+    server_model.respond = respond
+    hook(server, deployment, "count the boxes")
+    wait_for(lambda: "Count the boxes" in page.request.get("/admin/assignments/").text(), "the Assignment")
+    page.goto(f"/admin/assignments/?agent={deployment['agent_id']}")
+    page.get_by_role("link", name="Count the boxes").click()
+    expect(page.get_by_text("It has not reported yet.")).to_be_visible()
+    finishing.set()
+    expect(page.locator("[id^=report-]")).to_contain_text("There are twelve.")

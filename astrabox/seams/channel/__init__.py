@@ -46,6 +46,7 @@ from astrabox.seams.channel.inbound import (
 from astrabox.seams.channel.provider import Binding, ChannelProvider
 from astrabox.seams.channel.source import ChannelSourceBatch, ChannelSourceEnvelope
 from astrabox.seams.channel.streaming import ChannelStreamedReply
+from astrabox.seams.channel.typed import ChannelTyped
 from astrabox.seams.file import File
 
 __all__ = [
@@ -83,6 +84,7 @@ __all__ = [
     "ChannelSourceEnvelope",
     "ChannelStreamedReply",
     "ChannelThread",
+    "ChannelTyped",
     "DeliveryError",
     "FetchedAttachment",
     "File",

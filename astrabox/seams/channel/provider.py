@@ -32,6 +32,7 @@ from astrabox.seams.channel.inbound import (
     MemberStatus,
 )
 from astrabox.seams.channel.source import ChannelSourceEnvelope
+from astrabox.seams.channel.typed import ChannelTyped
 from astrabox.seams.file import File
 
 Binding = Mapping[str, Any]
@@ -116,6 +117,13 @@ class ChannelProvider(ABC):
         self, *, headers: Mapping[str, str], raw_body: bytes, binding: Binding
     ) -> ChannelInbound:
         """Authenticate a request to the trigger route and map it, or raise an `APIError`."""
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        """Read a message that was typed into explain as a real one would be read, with no network call.
+
+        By default, no text mentions the bot, and a thread's ID is its `conversation_key`.
+        """
+        return typed.as_inbound(kind="topic")
 
     async def forward_callback(
         self,

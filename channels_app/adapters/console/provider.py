@@ -14,6 +14,7 @@ from astrabox.seams.channel import (
     ChannelInteraction,
     ChannelProvider,
     ChannelRoute,
+    ChannelTyped,
     FetchedAttachment,
     File,
 )
@@ -40,6 +41,9 @@ class ConsoleProvider(ChannelProvider):
         self, *, binding: Binding, attachment: ChannelAttachment, max_bytes: int
     ) -> FetchedAttachment:
         return unpack(attachment.src)
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        return typed.as_inbound(mention=typed.mentions([typed.agent_name]))
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return rooms.reach(room_id)

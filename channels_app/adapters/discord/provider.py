@@ -21,6 +21,7 @@ from astrabox.seams.channel import (
     ChannelSetupAid,
     ChannelSourceEnvelope,
     ChannelThread,
+    ChannelTyped,
     FetchedAttachment,
     File,
     MemberStatus,
@@ -101,6 +102,14 @@ class DiscordProvider(ChannelProvider):
     ) -> MemberStatus | None:
         channel_id, user_id = (subject.rpartition(":")[2] for subject in (room.id, participant))
         return await directory.member_status(Api.of(binding), channel_id, user_id)
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        config = Config.of(binding)
+        handle = "_".join(config.bot_name.split()) or config.bot_user_id
+        typed = typed.with_handle(
+            handle, instead_of=[f"<@{config.bot_user_id}>", f"@{config.bot_name or handle}"]
+        )
+        return typed.as_inbound(mention=typed.mentions([handle]), thread_key=f"{typed.room.id}/thread/")
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return await rooms.reach(Api.of(binding), room_id)

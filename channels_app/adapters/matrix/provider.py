@@ -20,6 +20,7 @@ from astrabox.seams.channel import (
     ChannelSetupAid,
     ChannelSourceEnvelope,
     ChannelThread,
+    ChannelTyped,
     FetchedAttachment,
     File,
     MemberStatus,
@@ -87,6 +88,16 @@ class MatrixProvider(ChannelProvider):
     ) -> MemberStatus | None:
         room_id, user_id = room.id.removeprefix(keys.ROOM_PREFIX), participant.removeprefix(keys.USER_PREFIX)
         return await directory.member_status(Homeserver.of(binding), room_id, user_id)
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        handle = binding["channel_config"]["user_id"].removeprefix("@")
+        # A client turns the ID's first part into a mention, but only where no other server is named.
+        short = (
+            typed.mentions([handle.partition(":")[0]]) and f"@{handle.partition(':')[0]}:" not in typed.text
+        )
+        return typed.as_inbound(
+            mention=short or typed.mentions([handle]), thread_key=f"{typed.room.id}/thread/"
+        )
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return await rooms.reach(Homeserver.of(binding), room_id, binding["channel_config"]["user_id"])

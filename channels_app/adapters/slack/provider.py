@@ -22,6 +22,7 @@ from astrabox.seams.channel import (
     ChannelSetupAid,
     ChannelSourceEnvelope,
     ChannelThread,
+    ChannelTyped,
     FetchedAttachment,
     File,
     MemberStatus,
@@ -129,6 +130,14 @@ class SlackProvider(ChannelProvider):
         self, *, binding: Binding, room: ChannelRoom, participant: str
     ) -> MemberStatus | None:
         return await directory.member_status(Api.of(binding), keys.platform_id(participant))
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        config = Config.of(binding)
+        handle = "_".join(config.bot_name.split()) or config.bot_user_id
+        typed = typed.with_handle(
+            handle, instead_of=[f"<@{config.bot_user_id}>", f"@{config.bot_name or handle}"]
+        )
+        return typed.as_inbound(mention=typed.mentions([handle]), thread_key=f"{typed.room.id}/thread/")
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return rooms.reach(room_id, Config.of(binding))

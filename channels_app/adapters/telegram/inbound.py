@@ -1,5 +1,6 @@
 """Turns an update, from polling or the webhook, into a `ChannelInbound`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from astrabox.seams.channel import (
     ChannelSender,
     ChannelSenderChat,
     ChannelThread,
+    ChannelTyped,
 )
 from channels_app.adapters.telegram import copies
 from channels_app.adapters.telegram.config import Config
@@ -33,6 +35,7 @@ from channels_app.adapters.telegram.payloads import CallbackQuery, Chat, Message
 _CUT_PASTE_LENGTH = 3900
 _PASTE_HOLD_SECONDS = 2.5
 _ALBUM_HOLD_SECONDS = 1.5
+_FOR_ANOTHER_BOT = "a command for another bot"
 
 
 def resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
@@ -40,6 +43,15 @@ def resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
     if inbound.ignore_reason:
         return replace(inbound, dedup_key=f"{config.bot_id}/update:{payload['update_id']}")
     return inbound
+
+
+def read_typed(typed: ChannelTyped, config: Config) -> ChannelInbound:
+    """Typed text has no entities, so find what Telegram would have marked."""
+    command = re.match(r"/\w+@(\w+)", typed.text, re.ASCII)
+    if command and command[1].lower() != config.bot_username.lower():
+        return ChannelInbound(ignore_reason=_FOR_ANOTHER_BOT)
+    mention = bool(command) or typed.mentions([config.bot_username])
+    return typed.as_inbound(mention=mention, thread_key=f"{typed.room.id}/topic/", kind="topic")
 
 
 def _resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
@@ -70,7 +82,7 @@ def _unusable(message: Message, config: Config) -> ChannelInbound | None:
     reasons = {
         "a scheduled message that has no ID yet": not message.message_id,
         "the bot's own message": _is_from_bot(message, config),
-        "a command for another bot": commands_another_bot(message, config),
+        _FOR_ANOTHER_BOT: commands_another_bot(message, config),
         "a service message, or content that cannot be read": not content_of(message),
     }
     return next((ChannelInbound(ignore_reason=reason) for reason, holds in reasons.items() if holds), None)

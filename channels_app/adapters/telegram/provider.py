@@ -18,6 +18,7 @@ from astrabox.seams.channel import (
     ChannelRoute,
     ChannelSetupAid,
     ChannelSourceEnvelope,
+    ChannelTyped,
     FetchedAttachment,
     File,
     MemberStatus,
@@ -111,6 +112,9 @@ class TelegramProvider(ChannelProvider):
         return await directory.member_status(BotApi.of(binding), room, participant)
 
     # Sending
+
+    def read_typed(self, *, typed: ChannelTyped, binding: Binding) -> ChannelInbound:
+        return inbound.read_typed(typed, Config.of(binding))
 
     async def reach_room(self, *, room_id: str, binding: Binding) -> ChannelRoute:
         return rooms.reach(room_id)

@@ -58,6 +58,9 @@ class TrialForm(DeploymentForm):
         help_text="Its ID. Leave it empty for a direct message.",
         widget=forms.TextInput(attrs={"list": "recent-rooms"}),
     )
+    topic = forms.CharField(
+        label="Topic or thread", required=False, max_length=limits.KEY_CHARS, help_text="Its ID, if any."
+    )
     sender = forms.CharField(required=False, max_length=limits.KEY_CHARS, help_text="Their ID.")
     mention = forms.BooleanField(required=False)
 

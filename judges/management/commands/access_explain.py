@@ -16,13 +16,16 @@ class Command(ReportingCommand):
         super().add_arguments(parser)
         parser.add_argument("deployment", help="Its name or ID.")
         parser.add_argument("--room", help="The group, as access rules name it. Without one, it is a DM.")
+        parser.add_argument("--topic", help="The platform's ID of the topic or thread that it is in.")
         parser.add_argument("--sender", help="The sender's ID.")
         parser.add_argument("--text", default="")
         parser.add_argument("--direct", action="store_true", help="It is a direct message.")
-        parser.add_argument("--mention", action="store_true", help="It mentions the Agent.")
+        parser.add_argument(
+            "--mention", action="store_true", help="It mentions the Agent, whatever its text."
+        )
 
     def report(self, **options: Any) -> dict[str, Any]:
-        message = {name: options[name] for name in ("room", "sender", "text", "direct", "mention")}
+        message = {name: options[name] for name in ("room", "topic", "sender", "text", "direct", "mention")}
         return asdict(explain(deployment_named(options["deployment"]), **message))
 
     def show(self, report: dict[str, Any], console: Console) -> None:
