@@ -86,7 +86,7 @@ def work_done(action):
         return next(steps)
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
-        rows_read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+        rows_read = "SELECT sum(seq_tup_read + idx_tup_fetch)::int FROM pg_stat_xact_user_tables"
         [before] = cursor.execute(rows_read).fetchone()
         action()
         return cursor.execute(rows_read).fetchone()[0] - before
