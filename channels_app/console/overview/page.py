@@ -44,7 +44,8 @@ def _activity(period: Period) -> dict[str, Any]:
     outcomes, latencies, tokens = figures.outcomes(period), figures.latencies(period), figures.tokens(days)
     costs = figures.costs(days)
     return {
-        "tiles": [*_tiles(outcomes, latencies, tokens), _cost_tile(costs), *_vote_tiles(period)],
+        "tiles": [*_tiles(outcomes, latencies, tokens), _cost_tile(costs)],
+        "votes": votes.votes_since(period.starts[0]),
         "voted_down": votes.voted_down_since(period.starts[0]),
         "question_tiles": _question_tiles(questions(period)),
         "outcome_chart": _outcome_chart(period, outcomes),
@@ -91,19 +92,6 @@ def _question_tiles(found: Questions) -> list[Tile]:
             as_duration(percentile(seconds, 0.5)) if seconds else "—",
             f"median; 95% within {as_duration(percentile(seconds, 0.95))}" if seconds else "none yet",
         ),
-    ]
-
-
-def _vote_tiles(period: Period) -> list[Tile]:
-    up, down = votes.votes_since(period.starts[0])
-    if not up + down:
-        return []
-    return [
-        Tile(
-            "Replies that helped",
-            f"{up / (up + down):.0%}",
-            f"{as_count(up)} voted up, {as_count(down)} down",
-        )
     ]
 
 

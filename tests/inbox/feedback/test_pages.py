@@ -93,7 +93,7 @@ def test_the_overview_has_the_share_that_helped_and_a_link_to_correct_the_rest(d
     for sender, emoji in (("ann", "👎"), ("bob", "👍"), ("bob", "👍🏽"), ("cat", "👍"), ("dan", "👍")):
         desk.vote(asked, emoji, sender)
     form = f"/admin/messages/{asked.pk}/correct/"
-    assert all(each in shown(operator, "/admin/") for each in (">75%<", "3 voted up, 1 down", form))
+    assert all(each in shown(operator, "/admin/") for each in (">75% of votes", "3 voted up, 1 down", form))
     assert "3 voted it up, and 1 down" in shown(operator, f"/admin/messages/{asked.pk}/")
     operator.post(form, {"question": PARKING, "answer": "Row C."})
     assert form not in shown(operator, "/admin/")
