@@ -95,6 +95,18 @@ class PeerStory:
 
         chat.reply("heard: two")
 
+    def test_a_thumb_is_a_vote_until_it_is_taken_away(self, chat):
+        chat.delivery(chat.connect().ask("one"), "delivered")
+        reply = chat.reply("heard: one")["id"]
+
+        chat.react(reply, "🎉")
+        take_away = chat.react(reply, "👎")
+        wait_for(lambda: chat.records()[0]["votes"] == {"up": 0, "down": 1}, "the vote")
+        take_away()
+        wait_for(lambda: chat.records()[0]["votes"] == {"up": 0, "down": 0}, "the vote to go")
+
+        assert len(chat.agent.turns) == 1
+
     def test_an_edit_starts_no_second_turn(self, chat):
         question = chat.connect().ask("one")
         chat.reply("heard: one")

@@ -56,6 +56,17 @@ def chat(server):
 
 
 class TestGateway(HostedStory):
+    def test_a_thumb_is_a_vote_until_it_is_taken_away(self, chat):
+        question = chat.connect().ask("one")
+        chat.delivery(question, "delivered")
+
+        chat.platform.react(chat.reply("heard: one"), "👍🏽")
+        chat.record(question, votes={"up": 1, "down": 0})
+        chat.platform.react(chat.reply("heard: one"), "👍🏽", removed=True)
+        chat.record(question, votes={"up": 0, "down": 0})
+
+        assert len(chat.agent.turns) == 1
+
     def test_a_reply_chain_continues_through_the_agents_answer(self, chat):
         chat.connect({"grouping": "reply_chain"}).ask("one")
         chat.say("two", reply_to=chat.reply("heard: one").id)

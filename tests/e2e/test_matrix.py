@@ -37,6 +37,12 @@ class MatrixChat(PeerChat):
     def delete(self, event_id):
         self.alice.redact(self.room, event_id)
 
+    def react(self, event_id, emoji):
+        """Returns the function that takes the reaction away."""
+        relation = {"rel_type": "m.annotation", "event_id": event_id, "key": emoji}
+        reaction = self.alice.send(self.room, {"m.relates_to": relation}, "m.reaction")
+        return lambda: self.delete(reaction)
+
     def send_file_privately(self, name):
         direct = self.alice.create_room(invite=[self.bot], is_direct=True)
         self.alice.send(direct, {"msgtype": "m.file", "body": name, "url": self.alice.upload(b"minutes")})

@@ -30,6 +30,12 @@ class SatoriChat(PeerChat):
     def delete(self, message_id):
         self.room.emit("message-deleted", message={"id": message_id})
 
+    def react(self, message_id, emoji):
+        """Returns the function that takes the reaction away."""
+        about = {"message": {"id": message_id, "content": ""}, "emoji": {"id": emoji}}
+        self.room.emit("reaction-added", **about)
+        return lambda: self.room.emit("reaction-removed", **about)
+
     def send_file_privately(self, name):
         direct = self.gateway.chat(direct=True)
         direct.say(f'<file title="{name}" src="internal:qq/{BOT_ID}/{name}"/>')

@@ -59,6 +59,17 @@ def chat(server):
 
 
 class TestSocketMode(HostedStory):
+    def test_a_thumb_is_a_vote_until_it_is_taken_away(self, chat):
+        question = chat.connect().ask("one")
+        chat.delivery(question, "delivered")
+
+        chat.platform.react(chat.reply("heard: one"), "+1::skin-tone-3")
+        chat.record(question, votes={"up": 1, "down": 0})
+        chat.platform.react(chat.reply("heard: one"), "+1::skin-tone-3", removed=True)
+        chat.record(question, votes={"up": 0, "down": 0})
+
+        assert len(chat.agent.turns) == 1
+
     @pytest.mark.parametrize(("policy", "held"), [("resend", False), ("hold", True)])
     def test_an_outcome_that_stays_unknown_follows_the_deployments_policy(self, chat, policy, held):
         chat.connect(on_unknown_delivery=policy).platform.scopes.remove("channels:history")

@@ -136,6 +136,21 @@ def test_a_wrong_token_is_refused_on_save(deployment):
         deployment.create(credentials={"bot_token": "1:wrong"})
 
 
+def test_a_thumb_is_a_vote_until_it_is_taken_away(deployment, bot, group, agent):
+    deployment.create().ask(group, "one")
+    deployment.delivery("delivered")
+    [reply] = bot.wait_for_sent(group)
+
+    bot.react(reply, [], ["👎"])
+    deployment.record(votes={"up": 0, "down": 1})
+    bot.react(reply, ["👎"], ["👍"])
+    deployment.record(votes={"up": 1, "down": 0})
+    bot.react(reply, ["👍"], ["🔥"])
+    deployment.record(votes={"up": 0, "down": 0})
+
+    assert (len(deployment.records()), len(agent.turns)) == (1, 1)
+
+
 def test_a_mention_after_two_emoji_is_answered_with_the_rooms_talk(deployment, bot, group, agent):
     deployment.create()
     bot.say(group, "the build is red", sender=BOB)

@@ -182,6 +182,15 @@ class FakeDiscord(FakePlatform):
         message = self.messages.pop(message_id)
         self.dispatch("MESSAGE_DELETE", {"id": message_id, **self._where(message["channel_id"])})
 
+    def react(self, post, name, *, removed=False, author=MEMBER):
+        """Only a session with the intent for reactions hears of it."""
+        where = self._where(post.channel)
+        event = {"user_id": author, "message_id": post.id, "emoji": {"id": None, "name": name}, "type": 0}
+        if "guild_id" in where and not removed:
+            event["member"] = {"user": user(author)}
+        if self.session.intents & (1 << 10 if "guild_id" in where else 1 << 13):
+            self.dispatch("MESSAGE_REACTION_REMOVE" if removed else "MESSAGE_REACTION_ADD", event | where)
+
     def press(self, post, button, author=MEMBER):
         where = self._where(post.channel)
         who = {"member": {"user": user(author)}} if "guild_id" in where else {"user": user(author)}

@@ -27,6 +27,7 @@ MENTION = f"<@{BOT}>"
 
 SCOPES = {
     *("app_mentions:read", "chat:write", "files:read", "files:write", "im:history", "im:read", "users:read"),
+    "reactions:read",
     *(f"{kind}:{right}" for kind in ("channels", "groups", "mpim") for right in ("history", "read")),
 }
 _CONTENT = {"channel", "text", "markdown_text", "blocks", "parse", "link_names", "metadata"}
@@ -193,6 +194,13 @@ class FakeSlack(FakePlatform):
         if MENTION in text and event["channel_type"] != "im":
             self.push(callback(as_app_mention(event)))
         return event
+
+    def react(self, post, name, *, removed=False, user=MEMBER):
+        if "reactions:read" in self.scopes:
+            item = {"type": "message", "channel": post.channel, "ts": post.ts}
+            kind = "reaction_removed" if removed else "reaction_added"
+            event = {"type": kind, "user": user, "reaction": name, "item": item, "item_user": BOT}
+            self.push(callback(event | {"event_ts": post.ts}))
 
     def push(self, payload, **fields):
         """Send an envelope now or on the next connection, and on each one until it is acknowledged."""

@@ -186,6 +186,12 @@ class Bot:
         self.open_presses.add(query["id"])
         return self.push(callback_query={**query, "data": data})
 
+    def react(self, message, old, new, *, sender=ALICE):
+        """Somebody's emojis on a message change from `old` to `new`."""
+        old, new = ([{"type": "emoji", "emoji": emoji} for emoji in each] for each in (old, new))
+        where = {name: message[name] for name in ("chat", "message_id", "date")}
+        return self.push(message_reaction={**where, "user": sender, "old_reaction": old, "new_reaction": new})
+
     def migrate(self, group, *, announce=False):
         """Turn a group into a supergroup, which is returned."""
         supergroup = self.add_chat("supergroup")
@@ -450,7 +456,8 @@ async def _delete_webhook(bot, parameters):
 
 async def _get_webhook_info(bot, parameters):
     error = {"last_error_message": bot.webhook_error} if bot.webhook_error else {}
-    return {"url": bot.webhook.get("url", ""), "pending_update_count": len(bot.pending), **error}
+    allowed = {"allowed_updates": kinds} if (kinds := bot.webhook.get("allowed_updates")) else {}
+    return {"url": bot.webhook.get("url", ""), "pending_update_count": len(bot.pending), **error, **allowed}
 
 
 async def _get_me(bot, parameters):

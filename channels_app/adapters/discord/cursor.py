@@ -26,6 +26,8 @@ class Session(_Stored):
     url: str
     sequence: int = 0
     reads_content: bool = True
+    reads_reactions: bool = False
+    """False for a session that an earlier release began."""
 
 
 class Gap(_Stored):

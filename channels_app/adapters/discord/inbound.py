@@ -10,6 +10,7 @@ from astrabox.seams.channel import (
     ChannelAttention,
     ChannelCopy,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
@@ -25,6 +26,7 @@ from channels_app.adapters.discord.payloads import (
     Interaction,
     Member,
     Message,
+    Reaction,
     User,
 )
 
@@ -55,6 +57,8 @@ class Reader:
                 return [await self._edit(data)]
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 return await self._recalls(Deletion.model_validate(data))
+            case "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE":
+                return [self._reaction(Reaction.model_validate(data), removed=kind.endswith("REMOVE"))]
             case "INTERACTION_CREATE":
                 return [await self._press(Interaction.model_validate(data))]
             case "GUILD_CREATE" | "GUILD_UPDATE":
@@ -154,6 +158,16 @@ class Reader:
             ChannelInbound(recall=ChannelRecall(message_id), room=_room(place), shared_scope=place.guild_id)
             for message_id in ([deletion.id] if deletion.id else deletion.ids)
         ]
+
+    def _reaction(self, reaction: Reaction, *, removed: bool) -> ChannelInbound:
+        user = reaction.member.user if reaction.member else None
+        return ChannelInbound(
+            reaction=ChannelReaction(reaction.message_id, reaction.emoji.name or "", removed),
+            participant=f"discord:user:{reaction.user_id}",
+            sender=ChannelSender(
+                is_bot=reaction.user_id == self._config.bot_user_id or bool(user and user.bot)
+            ),
+        )
 
     async def _press(self, press: Interaction) -> ChannelInbound:
         user = press.user or (press.member.user if press.member else None)

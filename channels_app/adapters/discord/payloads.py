@@ -191,6 +191,19 @@ class Deletion(PlatformPayload):
     ids: list[Snowflake] = []
 
 
+class Emoji(PlatformPayload):
+    name: str | None = None
+    """The character, or a custom emoji's name. None if that has been deleted."""
+
+
+class Reaction(PlatformPayload):
+    user_id: Id
+    message_id: Id
+    emoji: Emoji
+    member: Member | None = None
+    """Given only when a reaction is added in a server."""
+
+
 class Component(PlatformPayload):
     custom_id: str = ""
 

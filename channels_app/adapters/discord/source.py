@@ -25,6 +25,7 @@ from channels_app.adapters.discord.inbound import Reader
 from channels_app.adapters.discord.payloads import Application, Frame
 
 _INTENTS = 1 << 0 | 1 << 9 | 1 << 12  # Servers, their messages, and direct messages.
+_REACTIONS = 1 << 10 | 1 << 13  # In servers, and in direct messages.
 _MESSAGE_CONTENT = 1 << 15
 _SESSIONS_IN_RESERVE = 20
 _DEFERRED_UPDATE = 6
@@ -53,8 +54,7 @@ class Source:
         self._reads_content = False
 
     async def envelopes(self) -> AsyncIterator[ChannelSourceEnvelope]:
-        # A session keeps the intents that it began with. Start a new one if content has been allowed since.
-        if (session := self._cursor.session) and not session.reads_content and await self._may_read_content():
+        if self._cursor.session and await self._lacks_intents(self._cursor.session):
             self._cursor.session = None
         gateway = await (self._redial(self._cursor.session) if self._cursor.session else self._dial_anew())
         async with gateway.running():
@@ -70,6 +70,10 @@ class Source:
                 self._cursor.session = None
                 yield self._envelope()
                 raise
+
+    async def _lacks_intents(self, session: Session) -> bool:
+        """Whether a new session would hear more. A session keeps the intents that it began with."""
+        return not session.reads_reactions or (not session.reads_content and await self._may_read_content())
 
     async def _redial(self, session: Session) -> Gateway:
         try:
@@ -99,7 +103,7 @@ class Source:
         if session := self._cursor.session:
             await gateway.send(Op.RESUME, {"token": token, "session_id": session.id, "seq": session.sequence})
         else:
-            intents = _INTENTS | (_MESSAGE_CONTENT if self._reads_content else 0)
+            intents = _INTENTS | _REACTIONS | (_MESSAGE_CONTENT if self._reads_content else 0)
             properties = {"os": sys.platform, "browser": "AstraBox", "device": "AstraBox"}
             await gateway.send(Op.IDENTIFY, {"token": token, "intents": intents, "properties": properties})
 
@@ -120,7 +124,10 @@ class Source:
     async def _dispatch(self, frame: Frame) -> ChannelSourceEnvelope:
         if frame.t == "READY":
             session = Session(
-                id=frame.d["session_id"], url=frame.d["resume_gateway_url"], reads_content=self._reads_content
+                id=frame.d["session_id"],
+                url=frame.d["resume_gateway_url"],
+                reads_content=self._reads_content,
+                reads_reactions=True,
             )
             self._cursor.start_session(session, time.time())
         inbounds = [self._heard(inbound) for inbound in await self._reader.read(frame.t, frame.d)]

@@ -8,6 +8,7 @@ from astrabox.common.payloads import storable
 from astrabox.seams.channel import (
     ChannelAttention,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelSender,
     ChannelThread,
@@ -46,6 +47,18 @@ class Reader:
             return replace(base, ignore_reason=reason or "The message is malformed.")
         filled = self._bursts.mark(self._fill(base, event, message, room), event, room.id)
         return self._place(filled, event, message.relation, room)
+
+    def read_reaction(self, event: Event, room_id: str) -> ChannelInbound | None:
+        """Read an `m.reaction`. Taking it back is a redaction, so it carries its own key."""
+        annotation = event.annotation
+        if annotation is None or not annotation.event_id:
+            return None
+        to, own_key = (keys.event_key(room_id, id_) for id_ in (annotation.event_id, event.event_id))
+        return ChannelInbound(
+            reaction=ChannelReaction(to, annotation.key, key=own_key),
+            participant=keys.user_subject(event.sender),
+            sender=ChannelSender(is_bot=event.sender == self.bot_id),
+        )
 
     def edited_to_mention(self, event: Event, room: Room) -> str | None:
         """The ID of the message that `event` edits, if the new text mentions the bot."""

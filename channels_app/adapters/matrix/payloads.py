@@ -57,6 +57,14 @@ class Event(Payload):
             return MessageContent.model_validate(self.content)
         return None
 
+    @property
+    def annotation(self) -> "Relation | None":
+        """What a reaction puts on which event. None if it is malformed, or has been taken back."""
+        with suppress(ValidationError):
+            relation = Relation.model_validate(self.content.get("m.relates_to"))
+            return relation if relation.rel_type == "m.annotation" else None
+        return None
+
     def edited_by(self, edit: "Event") -> "Event | None":
         """This event with the content that `edit` gives it. None unless its own sender made the edit."""
         new = edit.message and edit.message.new_content
@@ -87,6 +95,8 @@ class Relation(Payload):
     event_id: Text | None = None
     in_reply_to: EventReference | None = Field(None, alias="m.in_reply_to")
     is_falling_back: bool = False
+    key: Text = ""
+    """A reaction's emoji."""
 
     @property
     def thread_id(self) -> str | None:

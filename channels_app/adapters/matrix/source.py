@@ -27,6 +27,7 @@ _TIMELINE = {
         "m.sticker",
         "m.room.encrypted",
         "m.room.redaction",
+        "m.reaction",
         "m.room.member",
         "m.room.name",
     ]
@@ -126,11 +127,13 @@ class Source:
             start = page.end
 
     async def _read(self, room_id: str, raw_events: Iterable[Any]) -> list[ChannelInbound]:
-        inbounds = []
+        inbounds: list[ChannelInbound] = []
         for event in read_events(raw_events):
             if event.state_key is not None:
                 if room_id in self._rooms:
                     self._rooms[room_id].apply(event)
+            elif event.type == "m.reaction":
+                inbounds += filter(None, [self._reader.read_reaction(event, room_id)])
             elif event.event_id and event.unsigned.membership not in _NOT_IN_THE_ROOM:
                 inbounds.append(await self._inbound(event, await self._room(room_id)))
         return inbounds

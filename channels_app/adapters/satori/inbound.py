@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from astrabox.seams.channel import (
     ChannelAttention,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
@@ -18,6 +19,10 @@ from channels_app.adapters.satori.payloads import Channel, Event, Login, Message
 # A platform cuts a long paste at a break shortly before its limit, and sends the rest at once.
 _NEARLY_FULL = 0.95
 _WAIT_FOR_TAIL_SECONDS = 2
+# Koishi's gateways write "deleted" where the protocol has "removed".
+_REACTIONS = ("reaction-added", "reaction-removed", "reaction-deleted")
+# QQ numbers its own faces, and gives an emoji as its code point in decimal, at times as TYPE:NUMBER.
+_NUMBERED_THUMBS = {"76": "👍", "201": "👍", "128077": "👍", "77": "👎", "128078": "👎"}
 
 
 @dataclass
@@ -49,6 +54,8 @@ class Reader:
             return _press(event, base, route)
         if event.message is None or not event.message.id:
             return None
+        if event.type in _REACTIONS:
+            return self._reaction(event, event.message, route)
         return self._about_message(event, event.message, base, route, login.user)
 
     def _envelope(self, event: Event, channel: Channel, route: Route) -> ChannelInbound:
@@ -69,6 +76,16 @@ class Reader:
         name = (event.member.nick if event.member else None) or user.nick or user.name
         is_sibling = f"{route.platform}:{user.id}" in self.logins
         return ChannelSender(name=name, username=user.name, is_bot=user.is_bot or is_sibling)
+
+    def _reaction(self, event: Event, message: Message, route: Route) -> ChannelInbound | None:
+        user, emoji = event.operator or event.user, _emoji_of(event, message)
+        if user is None:
+            return None
+        return ChannelInbound(
+            reaction=ChannelReaction(route.key(message.id), emoji, event.type != "reaction-added"),
+            participant=f"{route.platform}:user:{user.id}",
+            sender=ChannelSender(is_bot=user.id == route.self_id or self._sender(event, user, route).is_bot),
+        )
 
     def _about_message(
         self, event: Event, message: Message, base: ChannelInbound, route: Route, bot: User
@@ -114,6 +131,14 @@ class Reader:
             return inbound
         chain = f"{base.conversation_key}/chain/{quoted.id or message.id}"
         return replace(inbound, conversation_key=chain, conversation_from_reference=bool(quoted.id))
+
+
+def _emoji_of(event: Event, message: Message) -> str:
+    """A reaction's emoji. A gateway from before events had an `emoji` gives it as the message's content."""
+    id_, name = (event.emoji.id, event.emoji.name) if event.emoji else (message.content, None)
+    if thumb := _NUMBERED_THUMBS.get(id_.rpartition(":")[2]):
+        return thumb
+    return id_ if id_ and not id_.isdecimal() else name or ""
 
 
 def _press(event: Event, base: ChannelInbound, route: Route) -> ChannelInbound | None:

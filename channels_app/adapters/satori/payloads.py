@@ -105,6 +105,7 @@ class Event(Payload):
     member: Member | None = None
     message: Message | None = None
     button: Named | None = None
+    emoji: Named | None = None
     referrer: Any = None
 
     @model_validator(mode="before")

@@ -19,9 +19,18 @@ SCOPES = {
     "im:read": "catch up on direct messages after an outage",
     "mpim:history": "hear group messages",
     "mpim:read": "name group messages",
+    "reactions:read": "count thumbs as votes, given the events reaction_added and reaction_removed too",
     "users:read": "name people and recognise administrators",
 }
-_EVENTS = ["app_mention", "message.channels", "message.groups", "message.im", "message.mpim"]
+_EVENTS = [
+    "app_mention",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+    "reaction_added",
+    "reaction_removed",
+]
 
 
 def setup_aids(name: str, request_url: str | None) -> list[ChannelSetupAid]:

@@ -11,6 +11,7 @@ from astrabox.common.payloads import problems_by_path, summarise
 from astrabox.seams.channel import (
     ChannelAttention,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
@@ -47,6 +48,19 @@ class Reader:
                 return self._press(Press.model_validate(payload))
             case {"event": {"type": "message" | "app_mention"} as event}:
                 return self._message_event(Message.model_validate(self._edited_form(event) or event))
+            case {
+                "event": {
+                    "type": "reaction_added" | "reaction_removed" as kind,
+                    "user": str(user),
+                    "reaction": str(emoji),
+                    "item": {"channel": str(channel), "ts": str(ts)},
+                }
+            }:
+                return ChannelInbound(
+                    reaction=ChannelReaction(keys.message(channel, ts), emoji, kind == "reaction_removed"),
+                    participant=keys.user(user),
+                    sender=ChannelSender(is_bot=user == self.config.bot_user_id),
+                )
             case {"event": {"type": str(kind)}} | {"type": str(kind)} | {"command": str(kind)}:
                 return _ignored(f"Slack's {kind[:64]} is not a message.")
         return _ignored("The payload holds no event.")

@@ -12,6 +12,7 @@ _PRIVACY_MODE = (
     "Privacy mode is on, so in groups the bot gets only commands and replies to it. Make it an "
     "administrator of the group, or send /setprivacy to @BotFather and then add it to the group again."
 )
+_NAMES = {"edited_message": "edits", "message_reaction": "reactions (votes)"}
 
 
 async def get_me(api: BotApi) -> User:
@@ -63,3 +64,11 @@ def _webhook_problems(webhook: Mapping[str, Any], binding: Binding) -> Iterator[
         yield f"Telegram sends this bot's messages {where}. Disable the Deployment and enable it again."
     elif expected and webhook.get("pending_update_count") and (error := webhook.get("last_error_message")):
         yield f"Telegram cannot deliver to {expected}: {error}. Make that address reachable, or use polling."
+    elif expected and (missed := _missed_updates(webhook)):
+        yield f"The webhook was registered without {missed}. Disable the Deployment and enable it again."
+
+
+def _missed_updates(webhook: Mapping[str, Any]) -> str:
+    """Name what Telegram withholds. Without a list of its own, a webhook gets everything but reactions."""
+    allowed = webhook.get("allowed_updates") or set(UPDATE_KINDS) - {"message_reaction"}
+    return " and ".join(_NAMES.get(kind, kind) for kind in UPDATE_KINDS if kind not in allowed)

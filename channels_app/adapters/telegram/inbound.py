@@ -13,6 +13,7 @@ from astrabox.common.payloads import problems_by_path, summarise
 from astrabox.seams.channel import (
     ChannelAttention,
     ChannelInbound,
+    ChannelReaction,
     ChannelRecall,
     ChannelRoom,
     ChannelSender,
@@ -29,13 +30,20 @@ from channels_app.adapters.telegram.content import (
     mentions_bot,
 )
 from channels_app.adapters.telegram.keys import SHARED_SCOPE, Route, chat_subject, room_move, user_subject
-from channels_app.adapters.telegram.payloads import CallbackQuery, Chat, Message, Update
+from channels_app.adapters.telegram.payloads import (
+    CallbackQuery,
+    Chat,
+    Message,
+    MessageReactionUpdated,
+    Update,
+)
 
 # Telegram's apps cut a long paste at a break shortly before 4,096 and send the rest at once.
 _CUT_PASTE_LENGTH = 3900
 _PASTE_HOLD_SECONDS = 2.5
 _ALBUM_HOLD_SECONDS = 1.5
 _FOR_ANOTHER_BOT = "a command for another bot"
+_THUMBS = ("👍", "👎")
 
 
 def resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
@@ -65,6 +73,8 @@ def _resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
         return _unusable(edited, config) or replace(_message(edited, config), edited=True)
     if update.callback_query:
         return _press(update.callback_query, config)
+    if update.message_reaction:
+        return _reaction(update.message_reaction, config)
     if (deleted := update.deleted_business_messages) and deleted.message_ids:
         route = Route(deleted.chat.id, business_connection_id=deleted.business_connection_id)
         first, *others = (route.key(config.bot_id, message_id) for message_id in deleted.message_ids)
@@ -130,6 +140,24 @@ def _press(query: CallbackQuery, config: Config) -> ChannelInbound:
         attention=ChannelAttention(is_direct_message=_is_private(query.message), is_reply_to_agent=True),
         participant=user_subject(query.author.id),
         sender=ChannelSender(query.author.full_name, query.author.username),
+    )
+
+
+def _reaction(change: MessageReactionUpdated, config: Config) -> ChannelInbound:
+    """Report the thumb that a person now shows, or else the one that they took away.
+
+    Telegram sends all of a person's reactions to the message, as they were and as they are.
+    """
+    old, new = (
+        [each.emoji for each in reactions if each.emoji in _THUMBS]
+        for reactions in (change.old_reaction, change.new_reaction)
+    )
+    thumbs = [thumb for thumb in new if thumb not in old] or new or old or [""]
+    route = Route(change.chat.id, shared=change.chat.type in ("supergroup", "channel"))
+    anonymous = chat_subject(change.actor_chat.id) if change.actor_chat else None
+    return ChannelInbound(
+        reaction=ChannelReaction(route.key(config.bot_id, change.message_id), thumbs[-1], removed=not new),
+        participant=user_subject(change.user.id) if change.user else anonymous,
     )
 
 

@@ -161,6 +161,20 @@ class DeletedBusinessMessages(Payload):
     message_ids: list[int]
 
 
+class ReactionType(Payload):
+    emoji: str = ""
+    """Empty for a custom or paid reaction."""
+
+
+class MessageReactionUpdated(Payload):
+    chat: Chat
+    message_id: int
+    user: User | None = None
+    actor_chat: Chat | None = None
+    old_reaction: list[ReactionType]
+    new_reaction: list[ReactionType]
+
+
 class Update(Payload):
     message: Message | None = None
     edited_message: Message | None = None
@@ -168,6 +182,7 @@ class Update(Payload):
     business_message: Message | None = None
     deleted_business_messages: DeletedBusinessMessages | None = None
     callback_query: CallbackQuery | None = None
+    message_reaction: MessageReactionUpdated | None = None
 
 
 UPDATE_KINDS = list(Update.__annotations__)

@@ -42,6 +42,8 @@ async def test_every_recorded_payload_is_understood_or_ignored_with_a_reason(dis
         inbound = envelope.inbound
         if inbound is None:
             housekeeping.add(kind)
+        elif kind == "MESSAGE_REACTION_ADD":
+            assert (inbound.reaction.to, inbound.reaction.emoji) == (data["message_id"], "👍"), label
         elif kind == "INTERACTION_CREATE":
             assert inbound.action == data["data"]["custom_id"], label
         elif data["author"]["id"] == ids["botId"]:
@@ -53,7 +55,7 @@ async def test_every_recorded_payload_is_understood_or_ignored_with_a_reason(dis
 
     assert len(events) > 20
     assert mentions == {"mention", "gatewayMention", "gatewayAIMention", "gatewayRoleMention"}
-    assert housekeeping == {"THREAD_CREATE", "MESSAGE_REACTION_ADD"}
+    assert housekeeping == {"THREAD_CREATE"}
 
 
 class NothingFound:

@@ -126,9 +126,23 @@ def test_an_older_gateways_event_names_its_login_at_the_top():
     assert read(event(login=None, platform="qq", self_id=1)).dedup_key == read(event()).dedup_key
 
 
+@pytest.mark.parametrize(
+    ("changes", "emoji", "removed"),
+    [
+        ({"emoji": {"id": "👎"}}, "👎", False),
+        ({"emoji": {"id": "76", "name": "赞"}, "type": "reaction-removed"}, "👍", True),
+        ({"emoji": {"id": "1457536955662471180", "name": "thumbsup"}}, "thumbsup", False),
+        ({"content": "2:128077", "type": "reaction-deleted"}, "👍", True),
+    ],
+)
+def test_a_reaction_as_each_gateway_writes_it(changes, emoji, removed):
+    reaction = read(event(**{"type": "reaction-added", **changes})).reaction
+    assert (reaction.to, reaction.emoji, reaction.removed) == (read(event()).dedup_key, emoji, removed)
+
+
 def test_other_logins_and_other_events_are_not_reported():
     assert read(event(), only_login="qq:9") is None
-    assert read(event(type="reaction-added")) is None
+    assert read(event(type="guild-updated")) is None
     assert read(event(), only_login="qq:1").content == "hello"
 
 
