@@ -93,6 +93,19 @@ class TestSocketMode(HostedStory):
 
         chat.reply("heard: hello")
 
+    def test_what_was_said_with_no_connection_open_is_answered_once(self, chat):
+        heard = chat.connect().ask("before")
+        chat.delivery(heard, "delivered")
+        chat.edit(enabled=False)
+        wait_for(lambda: not chat.is_connected(), "the connection to close")
+        missed = message(f"{MENTION} meanwhile")
+        chat.platform.history += [heard, missed]
+
+        chat.edit(enabled=True)
+
+        assert chat.answers(chat.reply("heard: meanwhile"), missed)
+        assert chat.texts_so_far() == ["heard: before", "heard: meanwhile"]
+
 
 class TestEventsApi:
     @pytest.fixture
