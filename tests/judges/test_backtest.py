@@ -54,12 +54,13 @@ def test_reports_what_a_draft_would_change(history, model):
     assert ["Answer about deploys." in request.system for request in model.judged] == [True, True]
 
 
-def test_sends_and_writes_nothing(history, model, worker):
+def test_sends_nothing_and_stores_only_its_tokens(history, model, worker):
     with CaptureQueriesContext(connection) as queries:
         run_backtest(history.deployment, policy="proactive")
     worker.drain()
 
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    written = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert [sql for sql in written if "inbox_trialusage" not in sql] == []
     assert (len(history.received), len(model.requests)) == (1, 1)
     assert (history.deployment.attention_policy, history.deployment.revision) == ("mentions", 1)
 
