@@ -7,7 +7,7 @@ whole words. Every other mark gets a backslash.
 import re
 from collections.abc import Iterator
 
-SUM_START = re.compile(r">[=\d]|\+ +[\d(]")
+SUM_START = re.compile(r">[=\d]|\+ +[\d(]|\* +[\d(][\d .+*/^=()-]*+(?![^\n])")
 """The start of a line that goes on with a calculation, and is no quote or list."""
 
 _UNTOUCHED = (
@@ -27,6 +27,11 @@ _TOKEN = re.compile(
 _SPACE = re.compile(r"\s")
 _STARTS_A_NAME = re.compile(r"(?:[\w/.=-]|\w\(|(?<!\*)\*)\Z")
 _ENDS_A_NAME = re.compile(r"[A-Za-z0-9(\[\\]|[./][\w*]")
+# `*error*` is italic, unless it follows a quotation mark, a command's option or a word for patterns.
+_LEADS_TO_A_GLOB = re.compile(
+    r"(?:[\"']|(?:(?<!\S)--?[a-z][\w-]*|\b(?:ls|rm|grep|glob|pattern|wildcard|matching)):? )\Z"
+)
+_LONGEST_LEAD = 30
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai. It and most later scripts put no spaces around a bold word.
 
 
@@ -114,6 +119,12 @@ def _closes(mark: str, token: re.Match[str], start: int) -> bool:
         goes_on = before == "/" or after in "([" or _is_spaced_letter(after)
         return not goes_on or (is_one_word and not after.isdigit())
     if after.isalnum() or before in "/_-=" or _ENDS_A_NAME.match(text, token.end()):
+        return False
+    if (
+        mark == "*"
+        and is_one_word
+        and _LEADS_TO_A_GLOB.search(text, max(start - _LONGEST_LEAD, 0), start - 1)
+    ):
         return False
     is_dunder = mark == "__" and is_one_word
     return mark == "*" or not (is_dunder or text.find("_", start, end) >= 0)

@@ -99,6 +99,11 @@ def test_any_sentence_of_them_is_shown_whole_beside_real_formatting(shown):
         "use '*' or '*'",
         ">= 5",
         "+ 3",
+        "* 3",
+        "* (3 + 4) = 14",
+        'find . -name "*error*"',
+        "find . -iname *error* or ls *tmp*",
+        "use the pattern *error*",
     ],
 )
 def test_known_cases_are_shown_whole(shown, text):
@@ -126,7 +131,7 @@ def test_real_formatting_is_still_formatting(shown, markdown, text):
     [
         "```\n3*4*5 || __init__\n>= 5\n```",
         "    3*4*5",
-        "* one\n* snake_case\n\n***\n\n> a quote",
+        "* 3 apples\n* snake_case\n\n***\n\n> a quote",
         "https://a.example/_a_/b and [this](https://a.example/a_b_)",
     ],
 )
