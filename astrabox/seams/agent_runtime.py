@@ -262,6 +262,9 @@ class TurnHost(Protocol):
     async def leave_out(self, message_ids: Sequence[int]) -> None:
         """Keep messages that a content filter refused out of the history of the Session's later Turns."""
 
+    async def note(self, step: str, sentence: str) -> None:
+        """Add a step to the pages of the Turn's messages, once. It must hold nobody's text."""
+
     async def put_back(self, message_ids: Sequence[int]) -> None:
         """Leave messages that do not fit for the next Turn. Raises `Suspended`, and `run` is called again
         without them.

@@ -140,9 +140,17 @@ class Host:
         left_out = sorted({*turn.inputs.get("left_out", ()), *message_ids})
         with team_lock(self._deployment.agent):
             turn.write(inputs={**turn.inputs, "left_out": left_out})
-            for pk, steps in turn.messages.values_list("pk", "steps"):
-                note = ["content filter", _LEFT_OUT.format(count=len(message_ids))]
-                turn.messages.filter(pk=pk).update(steps=[*steps, note])
+            self._note("content filter", _LEFT_OUT.format(count=len(message_ids)))
+
+    async def note(self, step: str, sentence: str) -> None:
+        await aio.in_caller(self._note, storable(step), storable(sentence))
+
+    def _note(self, *note: str) -> None:
+        messages = self._turn.messages
+        with team_lock(self._deployment.agent):
+            for pk, steps in messages.values_list("pk", "steps"):
+                if list(note) not in steps:
+                    messages.filter(pk=pk).update(steps=[*steps, note])
 
     async def put_back(self, message_ids: Sequence[int]) -> None:
         await aio.in_caller(self._put_back, message_ids)

@@ -120,6 +120,9 @@ class _Host:
     async def leave_out(self, message_ids: Sequence[int]) -> None:
         pass
 
+    async def note(self, step: str, sentence: str) -> None:
+        pass
+
     async def put_back(self, message_ids: Sequence[int]) -> None:
         raise RuntimeFailure("A trial has no later Turn.", retry=False)
 

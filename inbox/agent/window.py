@@ -35,12 +35,14 @@ def overflow(turn: TurnRequest, tokens: int) -> list[int]:
     return []
 
 
-def conversation(turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int) -> list[ChatMessage]:
+def conversation(
+    turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int
+) -> tuple[list[ChatMessage], bool]:
     """Build the chat messages: as much recent history as fits, then the Turn's own messages and `steps`, cut
-    if they must be.
+    if they must be. Also returns whether they were.
     """
     own = [prompt.current_message(turn), *steps]
-    if _size(own) > tokens:
+    if is_cut := _size(own) > tokens:
         own = _cut(_with_less_context(_with_fewer_passages(turn, tokens), tokens), steps, tokens)
     tokens -= _size(own)
     history: list[ChatMessage] = []
@@ -53,7 +55,7 @@ def conversation(turn: TurnRequest, steps: Sequence[ChatMessage], tokens: int) -
         history[:0] = pair
     if history and turn.searches:
         history[-2] = history[-2]._replace(cache_up_to=True)
-    return [*history, *own]
+    return [*history, *own], is_cut
 
 
 def _size(messages: Sequence[ChatMessage]) -> int:

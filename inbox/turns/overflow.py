@@ -13,7 +13,7 @@ from inbox.turns import queue, start
 
 _STEP = [
     "window",
-    "It did not fit the model's window beside earlier messages, so it waited for a later Turn.",
+    "It and earlier messages were too long together, or a filter refused one. It waited for a later Turn.",
 ]
 
 

@@ -21,6 +21,7 @@ _SHRINKS = 5
 _RETRIES = 3
 _LONGEST_WAIT_SECONDS = 120
 _BACKGROUND_LEFT_OUT = "[Earlier messages in this chat are not shown]"
+_CUT = "Its Turn did not fit the model's window, so the longest texts, or the oldest context, were cut."
 
 
 @dataclass
@@ -93,6 +94,9 @@ class ModelCalls:
                 continue
             await self._host.leave_out(sorted(_shown(whole) - _shown(less)))
             return completion
+        asked = [message.id for message in whole.current.messages if message.kind != "report"]
+        if len(asked) > 1 and not (reminders or whole.answers):
+            await self._host.put_back(asked[len(asked) // 2 :])  # So that only the refused one fails.
         await self._host.leave_out(sorted(_ids(whole.current)))
         raise refusal
 
@@ -104,7 +108,9 @@ class ModelCalls:
             is_first_call = not (own or self._turn.answers)
             if is_first_call and (waiting := window.overflow(self._turn, self._room)):
                 await self._host.put_back(waiting)
-            self._sent = window.conversation(self._turn, own, self._room)
+            self._sent, is_cut = window.conversation(self._turn, own, self._room)
+            if is_cut:
+                await self._host.note("cut", _CUT)
             self._drop_stale_thoughts(steps, first=len(self._sent) - len(own))
             try:
                 return await self._complete(llm.Prompt(self._system, self._sent, self._tools))

@@ -139,3 +139,22 @@ def test_the_time_stays_the_same_while_a_turn_waits_for_an_answer(bot, model, wo
 
     before, after = (request["messages"] for request in model.requests)
     assert after[: len(before)] == before
+
+
+def test_a_filtered_message_does_not_fail_those_that_share_its_turn(bot, model, worker):
+    refusal = Say(status=400, code="content_filter", error="The response was filtered.")
+    model.respond = lambda request: refusal if "forbidden" in request.prompt else "Fine."
+    queue(bot, ["one", "something forbidden", "three", "four"])
+
+    worker.drain()
+
+    outcomes = Message.objects.order_by("id").values_list("outcome", flat=True)
+    assert list(outcomes) == ["answered", "failed", "answered", "answered"]
+
+
+def test_a_message_that_was_cut_to_fit_says_so_once(bot, model):
+    has_window_of(model, 8000)
+
+    short, long = bot.send("<0>"), bot.send(f"<1>{'word ' * 5000}")
+
+    assert [[step for step, _ in each.steps].count("cut") for each in (short, long)] == [0, 1]
