@@ -14,7 +14,7 @@ class ChannelContextMessage:
     content: str
     timestamp: datetime | None = None
     quotes: "ChannelContextMessage | None" = None
-    """For one of the `later` messages: the judged message, or the other later one, that it replies to."""
+    """For the judged message and the `later` ones: the message that it replies to."""
 
 
 @dataclass(frozen=True)

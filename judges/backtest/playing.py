@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
@@ -36,6 +36,10 @@ class _Unseen:
     from_stranger: bool
 
 
+def _if_shown(row: _Unseen | None, strangers: bool) -> ChannelContextMessage | None:
+    return row.message if row and (strangers or not row.from_stranger) else None
+
+
 @dataclass(frozen=True)
 class PlayedLookups:
     """Lookups from a snapshot taken just before one line.
@@ -55,6 +59,7 @@ class PlayedLookups:
     handed_over: bool
     questions: tuple[Asked, ...] = ()
     since: tuple[ChannelContextMessage, ...] = ()
+    replies_to: _Unseen | None = None
 
     def participated(self, revision: int) -> bool:
         return self.answered
@@ -70,6 +75,9 @@ class PlayedLookups:
 
     def later(self, asker: str, *, strangers: bool) -> Sequence[ChannelContextMessage]:
         return self.since
+
+    def quoted(self, *, strangers: bool) -> ChannelContextMessage | None:
+        return _if_shown(self.replies_to, strangers)
 
     def used_this_hour(self, allowance_key: str) -> int:
         """Count the uses of an hourly limit.
@@ -117,6 +125,8 @@ class Chats:
         self._spending: defaultdict[tuple[str, float], list[Future[Played]]] = defaultdict(list)
         self._owner_wrote_at: dict[Topic, datetime] = {}
         self._handed_over_until: dict[Topic, datetime] = {}
+        self._quotable: defaultdict[str, dict[str | None, tuple[Line, bool]]] = defaultdict(dict)
+        """For each chat, its lines by ID, each with whether a stranger wrote it."""
 
     def before(self, line: Line) -> PlayedLookups:
         return PlayedLookups(
@@ -130,7 +140,16 @@ class Chats:
             in_burst=line.sent_at < self._burst_ends.get((line.topic, line.sender), line.sent_at),
             spent_budget=self._spent_budget(line),
             handed_over=self._is_handed_over(line),
+            replies_to=self._replied_to(line),
         )
+
+    def as_context(self, line: Line, *, strangers: bool) -> ChannelContextMessage:
+        """Return the line as a judge sees it, with the one that it replies to."""
+        return replace(line.as_context(), quotes=_if_shown(self._replied_to(line), strangers))
+
+    def _replied_to(self, line: Line) -> _Unseen | None:
+        found = self._quotable[line.facts.chat].get(line.facts.reference)
+        return _Unseen(found[0].as_context(), found[1]) if found else None
 
     def _is_handed_over(self, line: Line) -> bool:
         """Whether a played `/human` pauses the topic. A stored message says whether it met a handover."""
@@ -157,6 +176,8 @@ class Chats:
             self._handed_over_until.pop(line.topic, None)
         if decision.reason == Reason.OWNER_WROTE:
             self._owner_wrote_at[line.topic] = line.sent_at
+        if decision.exposure == Exposure.CONTEXT:
+            self._quotable[line.facts.chat][line.id] = line, decision.tier == "stranger"
         if not decision.terms and decision.exposure == Exposure.CONTEXT:
             self._unseen[line.topic].append(_Unseen(line.as_context(), decision.tier == "stranger"))
 

@@ -146,7 +146,7 @@ class _Player:
             held.decision.rule,
         )
         assert isinstance(then, PlayedLookups)
-        since = waits.later(held, strangers=bool(rule.context and rule.context.from_ == "all"))
+        since = waits.later(held, self.chats, strangers=bool(rule.context and rule.context.from_ == "all"))
         lookups = dataclasses.replace(
             self.chats.before(line), unseen=then.unseen, said=then.said, since=since
         )

@@ -9,6 +9,7 @@ from astrabox.seams.channel_response import ChannelContextMessage
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure
 from judges.backtest.history import Line
+from judges.backtest.playing import Chats
 from judges.decision.answers import LINES_SEARCHED, Asked
 from judges.decision.case import Case, Decision, Need
 from judges.decision.lookups import LATER_BY_ASKER, LATER_MESSAGES, with_quotes
@@ -67,7 +68,7 @@ class Waits:
         while self._held and (before is None or next(iter(self._held.values())).until < before):
             yield self._held.popitem(last=False)[1]
 
-    def later(self, held: Held, *, strangers: bool) -> tuple[ChannelContextMessage, ...]:
+    def later(self, held: Held, chats: Chats, *, strangers: bool) -> tuple[ChannelContextMessage, ...]:
         """Return what the judge is shown of the lines since a held one."""
         shown = [
             line
@@ -76,7 +77,8 @@ class Waits:
         ]
         own = [line for line in shown[LATER_MESSAGES:] if line.sender == held.line.sender]
         lines = [held.line, *shown[:LATER_MESSAGES], *own[:LATER_BY_ASKER]]
-        return tuple(with_quotes([(line.id, line.facts, line.as_context()) for line in lines])[1:])
+        keyed = [(line.id, line.facts, chats.as_context(line, strangers=strangers)) for line in lines]
+        return tuple(with_quotes(keyed)[1:])
 
     def _answered(self, answer: Decision) -> Iterator[tuple[Held, Decision]]:
         for place in answer.answers_people:

@@ -84,7 +84,7 @@ def _asking(
         case Need.MEMBER_STATUS:
             return _ask_platform(case)
         case Need.SEARCH:
-            return _ask_knowledge(case, configuration.role(role_of(rule)))
+            return _ask_knowledge(case, configuration.role(role_of(rule)), _quoted(case, decision))
         case Need.JUDGE:
             return ask_judge(active_judge(configuration, used), _judge_context(case, decision), used)
     return _ask_resolver(case)
@@ -94,8 +94,9 @@ async def _ask_platform(case: Case) -> dict[str, Any]:
     return {"member_status": await policy_calls.member_status(case)}
 
 
-async def _ask_knowledge(case: Case, role: Role) -> dict[str, Any]:
-    found = await aio.in_caller(search, case.deployment.agent, case.text + case.forwarded, role=role)
+async def _ask_knowledge(case: Case, role: Role, quoted: ChannelContextMessage | None) -> dict[str, Any]:
+    earlier = [quoted.content] if quoted else []
+    found = await aio.in_caller(search, case.deployment.agent, case.text + case.forwarded, earlier, role=role)
     return {"answerable": found.answerable}
 
 
@@ -119,14 +120,23 @@ async def ask_judge(
     return {"verdict": dataclasses.replace(verdict, reason=storable(redact(verdict.reason))[:_REASON_CHARS])}
 
 
+def _shows_strangers(decision: Decision) -> bool:
+    return bool(decision.rule.context and decision.rule.context.from_ == "all")
+
+
+def _quoted(case: Case, decision: Decision) -> ChannelContextMessage | None:
+    return case.lookups.quoted(strangers=_shows_strangers(decision))
+
+
 def _judge_context(case: Case, decision: Decision) -> ChannelResponseContext:
-    rule = decision.rule
-    strangers = bool(rule.context and rule.context.from_ == "all")
+    rule, strangers = decision.rule, _shows_strangers(decision)
     return ChannelResponseContext(
         deployment_id=str(case.deployment.pk),
         channel_name=case.deployment.provider_name,
         conversation=case.lookups.topic,
-        message=ChannelContextMessage(case.participant or None, case.text + case.forwarded, case.sent_at),
+        message=ChannelContextMessage(
+            case.participant or None, case.text + case.forwarded, case.sent_at, _quoted(case, decision)
+        ),
         policy=str(rule.engage),
         instruction=rule.response_instruction or "",
         binding_revision=case.revision,

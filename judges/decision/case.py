@@ -101,6 +101,9 @@ class Lookups(Protocol):
     def later(self, asker: str, *, strangers: bool) -> Sequence[ChannelContextMessage]:
         """What the chat has said since the message, oldest first: the next lines, then only the asker's."""
 
+    def quoted(self, *, strangers: bool) -> ChannelContextMessage | None:
+        """The message that this one replies to, if its text may be shown. Nothing is fetched."""
+
     def open_questions(self) -> Sequence[Question]: ...
 
     def digest_waiting(self) -> bool: ...

@@ -13,13 +13,15 @@ from django.utils import timezone
 from astrabox.common import values
 from astrabox.seams.channel_response import ChannelContextMessage
 from astrabox.work.leases import after
+from deployments.access import DEFAULT_CONTEXT
 from deployments.frame import Frame
 from deployments.models import Deployment
+from inbox.agent.quoted.sources import sources_of
 from inbox.messages import chats
 from inbox.messages.facts import Facts
 from inbox.messages.quotes import forwarded_text
 from inbox.messages.reasons import Reason
-from inbox.models import Admission, Conversation, Exposure, Message, Question, Turn
+from inbox.models import Admission, Conversation, Exposure, Message, Question, Quote, SourceEvent, Turn
 from inbox.turns import questions, usage
 from judges.decision import allowances
 from judges.decision.answers import LINES_SEARCHED, Asked
@@ -42,6 +44,7 @@ class StoredLookups:
     before: int | None = None
     """The message's own ID, if it is stored."""
     received_at: datetime = field(default_factory=timezone.now)
+    event: SourceEvent | None = None
 
     def participated(self, revision: int) -> bool:
         return self.conversation is not None and self.conversation.answered_revision >= revision
@@ -97,16 +100,16 @@ class StoredLookups:
         rows = list(shown[: 1 + LATER_MESSAGES])
         if len(rows) > LATER_MESSAGES:
             rows += shown.filter(participant=asker, pk__gt=rows[-1].pk)[:LATER_BY_ASKER]
-        lines = [
-            (
-                row.dedup_key,
-                row.facts,
-                ChannelContextMessage(row.participant or None, row.event.text, row.event.sent_at),
-            )
-            for row in rows
-            if row.event
-        ]
+        quoted = self._quoted_by([row.event for row in rows], strangers=strangers)
+
+        def line(participant: str, event: SourceEvent) -> ChannelContextMessage:
+            return ChannelContextMessage(participant or None, event.text, event.sent_at, quoted.get(event.pk))
+
+        lines = [(row.dedup_key, row.facts, line(row.participant, row.event)) for row in rows if row.event]
         return with_quotes(lines)[1:]
+
+    def quoted(self, *, strangers: bool) -> ChannelContextMessage | None:
+        return next(iter(self._quoted_by([self.event], strangers=strangers).values()), None)
 
     def open_questions(self) -> Sequence[Question]:
         """Return the open questions that were asked before the message arrived. It can answer no others."""
@@ -145,6 +148,21 @@ class StoredLookups:
         until = self.conversation.handed_over_until if self.conversation else None
         return until is not None and until > timezone.now()
 
+    def _quoted_by(
+        self, events: Sequence[SourceEvent | None], *, strangers: bool
+    ) -> dict[int, ChannelContextMessage]:
+        """Find the message that each event replies to, by the event's ID."""
+        quoting = [event.pk for event in events if event and event.has_quotes]
+        rule = replace(DEFAULT_CONTEXT, peers=False, from_="all" if strangers else "members")
+        found = {}
+        for pk, sources in sources_of(self.deployment, quoting).items():
+            for source in sources:
+                is_reply = source.quote.kind == Quote.Kind.REPLY
+                if is_reply and not source.why_hidden(rule, self.deployment.agent_id):
+                    said = source.event or source.quote
+                    found[pk] = ChannelContextMessage(said.participant or None, said.text)
+        return found
+
     def _unanswered(self, **which: object) -> list[Asked]:
         """Read the open questions. A message that is decided again also finds those that it answered."""
         still_open = Q(answered_by=None) | Q(answered_by=self.before)
@@ -165,14 +183,13 @@ class StoredLookups:
 
 
 def with_quotes(lines: Sequence[tuple[str, Facts, ChannelContextMessage]]) -> list[ChannelContextMessage]:
-    """Link each line, given with its key and facts, to the one among them that it replies to."""
+    """Link each line, given with its key and facts, to the one among them that it replies to, if any."""
     by_key: dict[str | None, ChannelContextMessage] = {key: line for key, _, line in lines}
-    return [
-        replace(
-            line, quotes=by_key.get(facts.reference or (facts.thread_root.key if facts.thread_root else None))
-        )
-        for _, facts, line in lines
-    ]
+    linked = []
+    for _, facts, line in lines:
+        key = facts.reference or (facts.thread_root.key if facts.thread_root else None)
+        linked.append(replace(line, quotes=by_key.get(key, line.quotes)))
+    return linked
 
 
 def case_of(deployment: Deployment, message: Message) -> Case:
@@ -195,5 +212,6 @@ def case_of(deployment: Deployment, message: Message) -> Case:
             conversation,
             message.pk,
             message.received_at,
+            event,
         ),
     )

@@ -46,6 +46,8 @@ class Reply:
     at: datetime
     delivery: Delivery
     interaction: ChannelInteraction | None
+    quoted: str = ""
+    """For a reply that waited for people, its question, if that is in the same stretch."""
 
     @property
     def text(self) -> str:
@@ -116,10 +118,13 @@ def timeline_of(conversations: Sequence[Conversation], *, until: int | None = No
 
 def _add_quoted_text(entries: Sequence[Entry]) -> None:
     texts: dict[str | None, str] = {}
+    waited: dict[int | None, str] = {}
     for entry in entries:
         if isinstance(entry, Reply):
             texts |= dict.fromkeys(entry.delivery.receipts or (), entry.text)
+            entry.quoted = waited.pop(entry.delivery.turn_id, "")
         elif isinstance(entry, Said):
+            waited |= {copy.turn_id: copy.text for copy in entry.copies if copy.waits_until and copy.turn_id}
             texts[entry.message.dedup_key] = entry.message.text
             if entry.message.text and entry.message.event and entry.message.event.has_quotes:
                 facts = entry.message.facts

@@ -8,11 +8,13 @@ from astrabox.seams.agent_runtime import AgentRuntime
 from astrabox.seams.channel import TransientDeliveryError
 from astrabox.work import aio
 from astrabox.work.leases import after
+from channels_app.console.watch.timeline import timeline_of
 from channels_app.models import Delivery
 from channels_app.outbox.queries import messages_awaiting_receipts
 from deployments.models import Agent
 from inbox.models import Message, Turn
 from judges.actions import answer_now
+from judges.backtest import run_backtest
 from judges.consult import pending
 from judges.decision import queries
 from judges.tasks import decisions
@@ -327,3 +329,26 @@ def test_after_a_restart_a_source_gets_time_to_deliver_an_answer(
 def test_no_lookup_reads_the_other_waiting_messages(bot, query, searches):
     plan = query(ask(bot)).explain()
     assert [search for search in searches if search not in plan] == [], plan
+
+
+@pytest.mark.parametrize(("author", "seen"), [("cy", "The disk is full."), ("eve", None)])
+def test_the_judge_sees_what_a_question_and_a_later_line_reply_to(bot, judge, worker, author, seen):
+    bot.edit(access=room_rule(members=["ann", "bob", "cy"]), screen_chatter=True)
+    answer(bot, "The disk is full.", sender=author, message_id="alert")
+    ask(bot, "Why is that happening?", reply_to="alert")
+    answer(bot, "Again.", reply_to="alert")
+    worker.later(200)
+    run_backtest(bot.deployment)
+
+    live, played = [each for each in judge.contexts if each.message.participant == "ann"]
+    for line in (live.message, *live.later, played.message, *played.later):
+        assert (line.quotes and line.quotes.content) == seen
+
+
+def test_the_console_shows_a_late_reply_with_its_question(bot, worker):
+    question = ask(bot)
+    answer(bot, "What time is it?", mention=True)
+    worker.later(200)
+
+    entries = timeline_of([question.conversation]).entries
+    assert [entry.quoted for entry in entries if hasattr(entry, "delivery")] == ["", QUESTION]
