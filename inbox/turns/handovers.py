@@ -1,4 +1,4 @@
-"""Handing a Conversation over to the helpers, and taking it back. It needs the Team's lock."""
+"""Handing a Conversation over to the helpers, and taking it back."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -42,7 +42,8 @@ def begin(
         ends_at=ends_at,
     )
     _stop_work(deployment, message.conversation_id, sparing=by)
-    output.post_notice(deployment, message, _notice(handover.need), kind="handover", mentions=helpers)
+    notice = _notice(handover.need, has_helpers=bool(helpers))
+    output.post_notice(deployment, message, notice, kind="handover", mentions=helpers)
     return True
 
 
@@ -80,10 +81,11 @@ def _one_line(text: str) -> str:
     return Truncator(" ".join(text.split())).chars(NEED_CHARS)
 
 
-def _notice(need: str) -> str:
+def _notice(need: str, *, has_helpers: bool) -> str:
     """Write the call for help. The need is set as code, so that nothing in it becomes a link or markup."""
     shown = need.replace("`", "'")
     now = timezone.now()
     pause = timeuntil(now + timedelta(seconds=max(settings.HANDOVER_SECONDS, 60)), now).replace("\xa0", " ")
     call = f"A person is needed here: `{shown}`" if shown else "A person is needed here."
-    return f"{call}\n\nI will keep out of this conversation for {pause}, or until a helper sends `/resume`."
+    until = "a helper sends `/resume`" if has_helpers else "an operator, who can see this request, resumes it"
+    return f"{call}\n\nI will keep out of this conversation for {pause}, or until {until}."

@@ -2,6 +2,7 @@
 
 from inbox.messages.reasons import Outcome, Reason
 from judges.decision.case import Deliberation
+from judges.decision.steps.yielding import puts_people_first
 
 _NO_HELPERS = "No helpers are set for this chat, so I cannot call anybody. Please ask a person directly."
 _ALREADY = "This conversation is already with the helpers, and I have not notified them again."
@@ -17,11 +18,14 @@ def human(d: Deliberation, need: str) -> None:
     decision = d.decision
     if d.case.lookups.is_handed_over():
         _decline(d, _ALREADY)
-    elif not decision.rule.helpers:
-        _decline(d, _NO_HELPERS)
-    else:
+    elif decision.rule.helpers:
         decision.hands_over = need
         d.note("handover", f"It notifies {', '.join(decision.rule.helpers)}, and pauses the Agent here.")
+    elif puts_people_first(decision.rule):
+        decision.hands_over = need
+        d.note("handover", "It pauses the Agent here. No helpers are set, so only the Bot Inbox shows it.")
+    else:
+        _decline(d, _NO_HELPERS)
 
 
 def resume(d: Deliberation) -> None:

@@ -151,3 +151,12 @@ def test_a_backtest_knows_the_pause_in_history_and_in_a_transcript(make_bot, tmp
         codes = {row.text: row.new.reason_code for row in rows}
         assert (codes["one"], codes["two"]) == ("handed_over", "policy_all")
     assert Message.objects.count() == len(lines)
+
+
+def test_a_help_channel_without_helpers_hands_over_to_the_bot_inbox(make_bot):
+    bot = make_bot(require_sources=True)
+    say(bot, "/human my invoice is wrong")
+
+    assert (Handover.objects.open().get().need, calls(bot)) == ("my invoice is wrong", [])
+    assert "until an operator" in bot.received[0]["text"]
+    assert result(say(bot, "hello?")) == PAUSED
