@@ -12,6 +12,7 @@ from astrabox.seams.channel import ChannelDeliveryReceipt, File, FileRefusedErro
 from channels_app.models import Delivery
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.models import ReplyFile
 from inbox.turns import reply_files
 
@@ -47,7 +48,8 @@ def uploading(
 
 
 def replace_with_line(delivery: Delivery, stored: ReplyFile, error: FileRefusedError) -> None:
-    """Make the Delivery a line that says why its file was not sent. It needs the Team's lock."""
+    """Make the Delivery a line that says why its file was not sent."""
+    assert_team_locked()
     line = reply_files.not_sent(stored.name or "(removed)", describe_error(error))
     delivery.release(timezone.now(), state=Delivery.State.PENDING, file=None, text=line, key=uuid.uuid4())
     deliveries.nudge(delivery.pk)

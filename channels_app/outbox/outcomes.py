@@ -1,4 +1,4 @@
-"""Recording the result of an attempt to send, and deciding on a retry. It needs the Team's lock."""
+"""Recording the result of an attempt to send, and deciding on a retry."""
 
 import logging
 from datetime import datetime
@@ -23,6 +23,7 @@ from channels_app.outbox import drafts, queries
 from channels_app.outbox.withdrawing import nudge_next, withdraw_if_overtaken
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages import events
 from judges.tasks import decisions
 
@@ -40,6 +41,7 @@ def new_ids(delivery: Delivery, receipt: ChannelDeliveryReceipt | None) -> list[
 
 
 def record_partial(deployment: Deployment, delivery: Delivery, receipt: ChannelDeliveryReceipt) -> None:
+    assert_team_locked()
     delivery.write(receipts=[*delivery.receipts, *new_ids(delivery, receipt)])
     _make_quotable(deployment, delivery, receipt, delivery.receipts)
 
@@ -63,6 +65,7 @@ def park_stream(delivery: Delivery) -> None:
 
     The Turn's next output, or its end, makes it due again.
     """
+    assert_team_locked()
     delivery.release(timezone.now() if _has_grown(delivery) else None, state=Delivery.State.PENDING)
     nudge_next(delivery)
 
@@ -119,6 +122,7 @@ def _could_post_twice(
 def _end_attempt(
     delivery: Delivery, state: Delivery.State, due_at: datetime | None, error: str, **changes: Any
 ) -> None:
+    assert_team_locked()
     result = "retrying" if due_at else state.value
     attempt = {"at": timezone.now().isoformat(), "result": result, "error": error}
     delivery.release(

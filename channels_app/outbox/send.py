@@ -29,16 +29,17 @@ from channels_app.tasks import deliveries
 from deployments import cache
 from deployments.models import Deployment
 from deployments.signals import deployment_changed
-from inbox.locks import team_lock
+from inbox.locks import assert_team_locked, team_lock
 
 logger = logging.getLogger(__name__)
 
 
 def enqueue(rows: Sequence[Delivery]) -> None:
-    """Store the parts of one message. It needs the Team's lock.
+    """Store the parts of one message.
 
     A worker that is just finishing stores the first one as claimed, and goes on to send it.
     """
+    assert_team_locked()
     if not rows:
         return
     for row in rows:

@@ -1,4 +1,4 @@
-"""Taking back a reply that has not been sent. It needs the Team's lock."""
+"""Taking back a reply that has not been sent."""
 
 from typing import Any
 

@@ -11,7 +11,7 @@ from astrabox.seams.agent_runtime import Exchange, Passage, Search, TurnMessage
 from deployments.knowledge.search import Found, has_knowledge, search
 from deployments.models import Agent, Role
 from inbox.feedback import answers
-from inbox.locks import team_lock
+from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.quotes import FORWARD_NOTE
 from inbox.models import Turn
 
@@ -46,10 +46,11 @@ def search_for_messages(
 
 
 def record(turn: Turn, results: Sequence[tuple[int | None, Found]]) -> list[Search]:
-    """Number the passages and store the searches. It needs the Team's lock.
+    """Number the passages and store the searches.
 
     A passage keeps its number for the whole Turn, so a tool's stored result is still right after a retry.
     """
+    assert_team_locked()
     stored = searches_of(turn)
     numbers = {(each.document, each.url, each.text): each.number for old in stored for each in old.passages}
     searches = []

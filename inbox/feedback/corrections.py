@@ -1,4 +1,4 @@
-"""What `/correct` does. It needs the Team's lock."""
+"""What `/correct` does."""
 
 import re
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from deployments.models import Deployment, SavedAnswer
 from inbox.feedback import answers
+from inbox.locks import assert_team_locked
 from inbox.messages import chats
 from inbox.models import Alias, Channel, Message
 
@@ -22,6 +23,7 @@ class Correction(NamedTuple):
 
 def save(deployment: Deployment, command: Message, correction: Correction) -> str:
     """Save an answer to the question behind the corrected reply. Returns what the sender is told."""
+    assert_team_locked()
     receipt = _corrected(deployment, command)
     if receipt is None:
         # One that quotes somebody else's message may be meant for another Agent.

@@ -1,4 +1,4 @@
-"""Counting the thumbs that people put on replies. Writes need the Team's lock."""
+"""Counting the thumbs that people put on replies."""
 
 import re
 from collections.abc import Iterable

@@ -1,10 +1,11 @@
-"""Finding the Channel and Conversation that a message belongs to. Writes need the Team's lock."""
+"""Finding the Channel and Conversation that a message belongs to."""
 
 import hashlib
 from dataclasses import dataclass
 
 from astrabox.seams.channel import ChannelRoom, ChannelRoomMove
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages import queries
 from inbox.models import Alias, Channel, Conversation, EventHook, Memory, Message, Schedule, Session
 
@@ -54,6 +55,7 @@ def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:
 
     The link is kept even when `existing` is unknown, as its receipt may still be on the way.
     """
+    assert_team_locked()
     taken = Message.objects.filter(deployment=deployment, dedup_key=new, facts_data__isnull=False)
     if new != existing and (is_receipt(deployment, existing) or not taken.exists()):
         Alias.objects.get_or_create(deployment=deployment, key=new, defaults={"same_as": existing})

@@ -1,7 +1,4 @@
-"""Storing the copies of the messages that a message points at, and removing them.
-
-Writes need the Team's lock.
-"""
+"""Storing the copies of the messages that a message points at, and removing them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -59,6 +56,7 @@ def save(message: Message, drafts: Sequence[Draft]) -> None:
 
 def recall(deployment: Deployment, key: str) -> None:
     """Remove the copies of a deleted message, also from teammates who share the chat."""
+    assert_team_locked()
     reached = Q(message__deployment=deployment) | Q(message__channel__conversations__deployment=deployment)
     if ids := list(Quote.objects.filter(reached, key=key).values_list("pk", flat=True).distinct()):
         clear(Quote.objects.filter(pk__in=ids))

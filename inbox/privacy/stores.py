@@ -17,6 +17,7 @@ from astrabox.db.locks import serialised
 from astrabox.operations import contributions
 from astrabox.work.runner import stopping
 from deployments.models import Agent
+from inbox.locks import assert_team_locked
 from inbox.privacy.person import Person
 
 Rows = QuerySet[Any]
@@ -65,7 +66,7 @@ class Store:
     """Chooses the rows that `erase` has to leave for now. The operator is told to run it again."""
 
     def take_back(self, event_ids: EventIds) -> None:
-        """Remove the text of recalled events. The caller holds the Team's lock."""
+        """Remove the text of recalled events."""
         if isinstance(self.recall, Kept):
             return
         if ids := list(_ids(self._holding_text().filter(self.recall(event_ids)))):
@@ -146,7 +147,8 @@ def registered() -> list[Store]:
 
 
 def recall(event_ids: EventIds) -> None:
-    """Remove the events' text from every store. The caller holds the Team's lock."""
+    """Remove the events' text from every store."""
+    assert_team_locked()
     for store in registered():
         store.take_back(event_ids)
 

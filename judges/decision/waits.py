@@ -1,10 +1,11 @@
-"""What a new message does to the questions that wait for people. It needs the Team's lock."""
+"""What a new message does to the questions that wait for people."""
 
 from datetime import datetime
 
 from django.utils import timezone
 
 from deployments.models import Deployment
+from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Session
 from inbox.turns import overtaking, queue
@@ -23,6 +24,7 @@ def take_along(deployment: Deployment, mention: Message, session: Session, due_a
 
     They move to its Conversation, since a Turn answers in only one.
     """
+    assert_team_locked()
     waiting = queries.waiting_of_asker(deployment, mention.channel_id, mention.participant)
     for question in waiting.all(MOST_TAKEN_ALONG):
         question.release(
