@@ -5,6 +5,9 @@ from django.dispatch import Signal
 output_appended = Signal()
 """A Session's log grew. Sent in the same transaction, with `deployment`, `turn` and `event`."""
 
+draft_written = Signal()
+"""A reply's `text` is for review, and not in the log. Sent as `output_appended` is, after it."""
+
 notice_posted = Signal()
 """Something must be said about a `message`: `deployment`, `text`, `private`, `kind` and `mentions`."""
 

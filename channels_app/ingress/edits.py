@@ -9,9 +9,12 @@ from astrabox.seams.channel import ChannelInbound
 from astrabox.work.leases import after
 from channels_app.ingress import clean, redelivery
 from deployments.models import Deployment
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message
 
 UNUSED = "An edit that adds no mention, or of a message that has run; the original text is kept."
+
+_LEFT_UNANSWERED = (Reason.AGENT_SILENT, Reason.NOT_IN_KNOWLEDGE, Reason.DRAFT_DISMISSED)
 
 
 def is_new_question(inbound: ChannelInbound) -> bool:
@@ -23,12 +26,19 @@ def is_new_question(inbound: ChannelInbound) -> bool:
 
 
 def adds_mention(message: Message, inbound: ChannelInbound) -> bool:
-    """Whether the edit is its sender's first call to the Agent in a message that has not run."""
+    """Whether the edit is its sender's first call to the Agent in a message that it has not answered."""
     known, edited = message.facts, clean.facts_of(inbound)
     same_origin = (message.participant, known.direct) == (inbound.participant or "", edited.direct)
     same_room = not (known.room and edited.room) or known.room.id == edited.room.id
     calls = edited.mention and not known.addressed and not known.observation
-    return same_origin and same_room and calls and redelivery.has_not_run(message)
+    return same_origin and same_room and calls and (redelivery.has_not_run(message) or _met_silence(message))
+
+
+def _met_silence(message: Message) -> bool:
+    """Whether its Turn posted nothing and changed nothing, so that its sender cannot know that it ran."""
+    silent = message.outcome == Outcome.SILENT and message.reason_code in _LEFT_UNANSWERED
+    kept = message.event is not None and not message.event.wiped_at
+    return silent and kept and message.turn is not None and message.turn.retryable
 
 
 def promote(deployment: Deployment, message: Message, inbound: ChannelInbound) -> None:
@@ -36,6 +46,6 @@ def promote(deployment: Deployment, message: Message, inbound: ChannelInbound) -
     assert message.event is not None
     message.event.text = inbound.content
     message.event.save(update_fields=["text"])
-    message.write(received_at=timezone.now())
+    message.write(received_at=timezone.now(), turn=None)
     facts = dataclasses.replace(message.facts, mention=True, edited=True)
     redelivery.decide_again(deployment, message, facts, inbound)

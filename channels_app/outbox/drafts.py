@@ -1,6 +1,6 @@
 """Drafts: unasked replies that are held until a person approves them. See docs/help-channel.md.
 
-A draft's text is only on its Delivery. Its Turn gets the text once it has been sent, and so do later prompts.
+A draft's text is only on its Delivery. Its Turn, the output log and later prompts get it once it is sent.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Conversation, Message, OutputEvent, Turn
 
 
-def hold(deployment: Deployment, turn: Turn, event: OutputEvent, reply_context: Any) -> None:
+def hold(deployment: Deployment, turn: Turn, event: OutputEvent, text: str, reply_context: Any) -> None:
     """Store a whole reply as a draft. It is split into parts only when it is approved."""
     assert turn.message is not None
     Delivery.objects.create(
@@ -27,7 +27,7 @@ def hold(deployment: Deployment, turn: Turn, event: OutputEvent, reply_context: 
         turn=turn,
         response_id=event.response_id,
         seq=event.pk,
-        text=event.text,
+        text=text,
         reply_context=reply_context,
         state=Delivery.State.HELD,
         stale_at=turn.message.received_at + timedelta(seconds=settings.MESSAGE_STALE_SECONDS),
@@ -68,9 +68,11 @@ def withdraw_stale(draft_id: int) -> None:
 
 
 def record_sent(turn: Turn) -> None:
-    """Give the Turn the parts of its approved draft that are now in the chat."""
+    """Give the Turn and its log the parts of its approved draft that are now in the chat."""
     sent = turn.deliveries.filter(kind=Delivery.Kind.REPLY, delivered_at__isnull=False).order_by("part")
-    Turn.objects.filter(pk=turn.pk).update(text="\n\n".join(sent.values_list("text", flat=True)))
+    text = "\n\n".join(sent.values_list("text", flat=True))
+    Turn.objects.filter(pk=turn.pk).update(text=text)
+    turn.output.filter(type=OutputEvent.Type.SETTLED).update(text=text)
     if turn.message and turn.conversation_id:
         revision = turn.message.revision
         behind = Conversation.objects.filter(pk=turn.conversation_id, answered_revision__lt=revision)

@@ -14,7 +14,7 @@ from channels_app.outbox.send import enqueue
 from channels_app.tasks import deliveries
 from deployments.models import Deployment
 from inbox.models import Message, OutputEvent, Turn
-from inbox.signals import notice_posted, output_appended
+from inbox.signals import draft_written, notice_posted, output_appended
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +30,11 @@ _CLOSING_TEXT = {
 
 @receiver(output_appended)
 def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: Any) -> None:
-    if event.type not in _ENDS_A_REPLY and not (
-        event.type == _Type.PROGRESS and _shows_progress(deployment, turn)
-    ):
+    data = event.data or {}
+    is_shown = event.type in _ENDS_A_REPLY or (event.type == _Type.PROGRESS and _streams(deployment))
+    if not is_shown or "draft" in data:
         return
     subscriptions = _advance_subscriptions(turn, event)
-    if event.text and not turn.text and turn.terms_data.get("reviewed"):
-        reply_context = _reply_context(deployment, turn, subscriptions[0]) if subscriptions else {}
-        drafts.hold(deployment, turn, event, reply_context)
-        return
-    data = event.data or {}
     # The text of a reply of files alone is their names, which are posted only to close an open stream.
     skips_text = data.get("files_only") and not (turn.has_progress and _streams(deployment))
     for subscription in subscriptions:
@@ -55,6 +50,13 @@ def relay_output(deployment: Deployment, turn: Turn, event: OutputEvent, **_: An
         if _streams(deployment) or turn.has_progress:
             rows = _stream_first(deployment, route, event, rows)
         enqueue([*rows, *uploads])
+
+
+@receiver(draft_written)
+def hold_draft(deployment: Deployment, turn: Turn, event: OutputEvent, text: str, **_: Any) -> None:
+    subscriptions = _advance_subscriptions(turn, event)
+    reply_context = _reply_context(deployment, turn, subscriptions[0]) if subscriptions else {}
+    drafts.hold(deployment, turn, event, text, reply_context)
 
 
 @receiver(notice_posted)
@@ -163,11 +165,6 @@ def _stream_first(
         stream.release(timezone.now(), state=Delivery.State.PENDING, trying_since=None)
         deliveries.nudge(stream.pk)
     return rest
-
-
-def _shows_progress(deployment: Deployment, turn: Turn) -> bool:
-    """Whether to stream a partial reply. One that may yet be withheld is not, whatever its runtime posts."""
-    return _streams(deployment) and not (turn.terms.people_first or turn.terms.needs_source)
 
 
 def _streams(deployment: Deployment) -> bool:

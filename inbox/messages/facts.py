@@ -106,6 +106,11 @@ class Terms:
         """Whether the reply may be shown as it is written. A chat cannot take a stream back."""
         return not (self.may_stay_silent or self.needs_source)
 
+    @property
+    def may_post_later(self) -> bool:
+        """Whether it may arrange a later post, which would be neither reviewed nor checked for a source."""
+        return not (self.reviewed or (self.needs_source and self.volunteered))
+
     def for_own_work(self, *, unprompted: bool) -> "Terms":
         """Return the terms of a later Turn that no message starts, which keeps only this one's authority."""
         return replace(

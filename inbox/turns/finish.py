@@ -44,7 +44,10 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
 
     Its files are already in the Turn's `file_ids`, with those of tools, which go with any reply but silence.
     """
-    if withheld := withholding.why_withheld(turn, reply):
+    withheld = withholding.why_withheld(turn, reply)
+    if withheld and (courtesy := withholding.courtesy_for(turn)):
+        reply = Reply(courtesy)
+    elif withheld:
         told = not withholding.nobody_asked(turn)
         reply = Reply(withholding.NO_SOURCE if told else "", no_answer=withheld == Reason.NOT_IN_KNOWLEDGE)
         _conclude_messages(turn, **Message.ending(Outcome.ANSWERED if told else Outcome.SILENT, withheld))
@@ -72,7 +75,10 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
         and turn.conversation.answered_revision < turn.message.revision
     ):
         Conversation.objects.filter(pk=turn.conversation.pk).update(answered_revision=turn.message.revision)
-    output.append(deployment, turn, OutputEvent.Type.SETTLED, text, **shown)
+    if is_draft:
+        output.append_draft(deployment, turn, text)
+    else:
+        output.append(deployment, turn, OutputEvent.Type.SETTLED, text, **shown)
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
     nudge_waiting_sessions(deployment.agent, turn)
@@ -139,7 +145,8 @@ def ask(deployment: Deployment, turn: Turn, key: str, question: Ask, *, said: st
         if question.presentation == "tool_approval"
         else output.within_limit(interaction.text)
     )
-    text = storable("\n\n".join(filter(None, [output.within_limit(said.strip()), asked])))
+    lead_in = "" if turn.terms.needs_source else output.within_limit(said.strip())  # It has no citations.
+    text = storable("\n\n".join(filter(None, [lead_in, asked])))
     turn.release(opened.expires_at, state=Turn.State.ASKING, asides=[*turn.asides, {"said": text}], **changes)
     output.drop_progress(turn)
     shown = dataclasses.asdict(interaction)

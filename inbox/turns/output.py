@@ -10,7 +10,7 @@ from astrabox.db.statements import insert
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.models import Message, OutputEvent, Turn
-from inbox.signals import notice_posted, output_appended
+from inbox.signals import draft_written, notice_posted, output_appended
 
 _TOO_LONG = f"(Cut short: a reply may have at most {limits.REPLY_CHARS:,} characters.)"
 _FENCE = re.compile(r"^[ \t]*(`{3,}+(?!.*`)|~{3,})", re.MULTILINE)
@@ -36,7 +36,9 @@ def marked_as_cut(text: str, mark: str) -> str:
     return f"{closed}\n\n{mark}"
 
 
-def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str = "", **data: Any) -> None:
+def append(
+    deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str = "", **data: Any
+) -> OutputEvent:
     assert_team_locked(deployment.agent)
     event = OutputEvent(
         session_id=turn.session_id,
@@ -48,10 +50,19 @@ def append(deployment: Deployment, turn: Turn, kind: OutputEvent.Type, text: str
     )
     insert(event)
     output_appended.send(OutputEvent, deployment=deployment, turn=turn, event=event)
+    return event
+
+
+def append_draft(deployment: Deployment, turn: Turn, text: str) -> None:
+    """Log the end of a Turn whose reply is a draft. The entry gets its text once that has been sent."""
+    event = append(deployment, turn, OutputEvent.Type.SETTLED, draft=True)
+    draft_written.send(OutputEvent, deployment=deployment, turn=turn, event=event, text=text)
 
 
 def show_progress(deployment: Deployment, turn: Turn, text: str) -> None:
-    """Log the reply so far, in place of the previous partial reply."""
+    """Log the reply so far, in place of the previous partial reply. One that may be withheld is not."""
+    if turn.terms.people_first or turn.terms.needs_source:
+        return
     drop_progress(turn)
     turn.write(has_progress=True)
     append(deployment, turn, OutputEvent.Type.PROGRESS, within_limit(text))

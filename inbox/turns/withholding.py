@@ -1,11 +1,24 @@
 """Why a Turn's reply is not posted: a person was faster, or it names no source. See docs/help-channel.md."""
 
+import re
+
 from astrabox.seams.agent_runtime import Reply
 from inbox.messages.reasons import Reason
-from inbox.models import ToolCall, Turn
+from inbox.models import SourceEvent, ToolCall, Turn
 from inbox.turns.overtaking import is_overtaken
 
 NO_SOURCE = "I have no answer to that in my sources. Send `/human` to reach a person."
+
+_NOTHING_TO_REPORT = ("ask_user", "inbox_ignore")
+_MENTION = re.compile(r"<?@\S+")
+_COURTESIES = {
+    r"(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: there| all| everyone)?": (
+        "Hello. Ask me a question, and I will answer it from my sources."
+    ),
+    r"(?:(?:ok|okay|great|perfect|cool) )?(?:(?:many )?thanks|thank you|thx)(?: a lot| (?:so|very) much)?": (
+        "You are welcome."
+    ),
+}
 
 
 def why_withheld(turn: Turn, reply: Reply) -> Reason | None:
@@ -15,6 +28,16 @@ def why_withheld(turn: Turn, reply: Reply) -> Reason | None:
         return None
     unsourced = reply.no_answer or ((reply.text.strip() or reply.files) and not reply.citations)
     return Reason.NOT_IN_KNOWLEDGE if unsourced and not _did_as_asked(turn) else None
+
+
+def courtesy_for(turn: Turn) -> str:
+    """Return a fixed reply if the Turn's one message is only a greeting or thanks, and so asks nothing."""
+    if turn.message is None or turn.asides or len(turn.inputs["messages"]) > 1 or nobody_asked(turn):
+        return ""
+    plain = SourceEvent.objects.filter(pk=turn.inputs["messages"][0], has_files=False)
+    text = plain.values_list("text", flat=True).first() or ""
+    words = " ".join(re.findall(r"\w+", _MENTION.sub(" ", text).casefold()))
+    return next((reply for said, reply in _COURTESIES.items() if re.fullmatch(said, words)), "")
 
 
 def may_not_ask(turn: Turn) -> bool:
@@ -36,4 +59,4 @@ def nobody_asked(turn: Turn) -> bool:
 def _did_as_asked(turn: Turn) -> bool:
     """Whether somebody had the Agent do something with a tool. Its report of that needs no source."""
     done = turn.tool_calls.filter(state=ToolCall.State.FINISHED, read_only=False)
-    return not nobody_asked(turn) and done.exists()
+    return not nobody_asked(turn) and done.exclude(name__in=_NOTHING_TO_REPORT).exists()

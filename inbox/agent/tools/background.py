@@ -30,6 +30,10 @@ class AssignmentStart(InChatOnly):
     title: str = Field(min_length=1, max_length=200)
     brief: str = Field(min_length=1, description="All that it needs to know: it cannot see this chat.")
 
+    @classmethod
+    def offered(cls, scope: Scope) -> bool:
+        return scope.turn.terms.may_post_later and super().offered(scope)
+
     def run(self, scope: Scope) -> dict[str, Any]:
         return _status(assignments.start(scope.deployment, scope.turn, title=self.title, brief=self.brief))
 

@@ -27,8 +27,9 @@ class Remind(Builtin):
     @classmethod
     def offered(cls, scope: Scope) -> bool:
         """Offer it when somebody asked and can be answered."""
-        asked = scope.turn.message
-        return asked is not None and asked.reply_context is not None and not scope.turn.terms.unprompted
+        asked, terms = scope.turn.message, scope.turn.terms
+        has_route = asked is not None and asked.reply_context is not None
+        return has_route and terms.may_post_later and not terms.unprompted
 
     def run(self, scope: Scope) -> Any:
         asked = request_of(scope, "reminder")

@@ -121,7 +121,7 @@ def test_a_turn_under_review_posts_nothing_by_a_tool(make_bot, model):
     bot.send(QUESTION, room="ops")
 
     assert bot.received == []
-    assert not {"hand_over", "ask_user", "assignment_start"} & set(model.requests[0].tool_names)
+    assert not {"hand_over", "ask_user", "assignment_start", "remind"} & set(model.requests[0].tool_names)
 
 
 def test_explain_says_that_the_reply_would_be_reviewed(bot, api):
@@ -149,3 +149,13 @@ def test_without_a_callback_the_api_shows_the_reply_only_once_it_is_approved(bot
     assert act("approve", text="Use the okapi.").json()["state"] == "delivered"
 
     assert (api.get(url).json()["reply"], bot.received) == ("Use the okapi.", [])
+
+
+def test_the_output_log_has_a_draft_only_once_it_is_sent_and_then_as_edited(question, api, act):
+    def logged():
+        last = api.get(f"/api/v1/sessions/{question.turn.session_id}/output").json()["results"][-1]
+        return last["type"], last["text"], last["data"]
+
+    assert logged() == ("settled", "", {"draft": True})
+    act("approve", text="Use the okapi.")
+    assert logged() == ("settled", "Use the okapi.", {"draft": True})

@@ -6,7 +6,7 @@ from astrabox.seams.agent_runtime import AgentRuntime, Citation, Reply
 from astrabox.work import aio
 from inbox.models import OutputEvent
 from inbox.turns.withholding import NO_SOURCE
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 from tests.judges.support import Judge, result, run_json
 
 NOTES = "# Refunds\n\nRefunds are paid within 30 days."
@@ -112,3 +112,48 @@ def test_explain_and_backtest_search_too(bot, api):
         bot.send(text, room="ops")
     report = run_json("backtest", bot.id, "--policy", "proactive", "--require-sources")
     assert (report["reasons"], report["model_calls"]) == ({"judge_accepted": 1, "not_in_knowledge": 1}, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("Hi!", "Hello."),
+        ("@nova ok, thanks a lot", "You are welcome."),
+        ("hi, which kernel", NO_SOURCE),
+        ("kernel", NO_SOURCE),
+    ],
+)
+def test_a_greeting_or_thanks_gets_a_fixed_reply_and_is_no_gap(bot, runtime, text, reply):
+    runtime.reply = "Kernel 9, surely."
+    message = bot.send(text)
+    assert (bot.replies[0].startswith(reply), message.turn.no_answer) == (True, reply == NO_SOURCE)
+
+
+def test_asking_back_does_not_get_round_the_need_for_a_source(make_bot, model):
+    bot = make_bot(agent={"notes": NOTES}, require_sources=True)
+    asking = Say(text="Kernel 9, I think.", calls=[("ask_user", {"questions": [{"title": "Which card?"}]})])
+    model.script += [asking, "Kernel 9, surely."]
+    bot.send(UNKNOWN)
+    bot.send("The green one")
+
+    question, reply = bot.replies
+    assert ("Which card?" in question, "Kernel 9" in question, reply) == (True, False, NO_SOURCE)
+
+
+def test_an_unasked_turn_arranges_no_later_post(make_bot, judge, model):
+    bot = make_bot(agent={"notes": NOTES, "tools": ["*"]}, attention_policy="proactive", require_sources=True)
+    for mention in (False, True):
+        bot.send(KNOWN, room="ops", mention=mention)
+
+    later = {"remind", "assignment_start"}
+    assert [later & set(request.tool_names) for request in model.requests] == [set(), later]
+
+
+def test_a_mention_edited_into_a_question_that_met_silence_is_answered_once(bot, runtime):
+    runtime.reply = "I guess 90 days."
+    bot.send(KNOWN, room="ops", message_id="q")
+    runtime.reply = CITED
+    for _ in range(2):
+        bot.send(f"@nova {KNOWN}", room="ops", message_id="q", mention=True, edited=True)
+
+    assert (result(bot.message("q")), bot.replies) == (("answered", "mention"), [CITED.text])
