@@ -3,7 +3,9 @@
 import copy
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from django.contrib.auth.models import User
@@ -24,6 +26,22 @@ M = TypeVar("M", bound=models.Model)
 _ADDRESS = re.compile(
     r"(?P<scheme>\w+://)(?P<user>[^/\s]*@)?(?P<host>[^/?#\s]*)(?P<path>[^?#\s]*)(?P<query>\S*)"
 )
+
+_refuses_overwrites: ContextVar[bool] = ContextVar("refuses_overwrites", default=False)
+
+
+@contextmanager
+def refusing_overwrites() -> Iterator[None]:
+    """Make saves in the block fail if they would undo a change that was stored after their row was read."""
+    outer = _refuses_overwrites.set(True)
+    try:
+        yield
+    finally:
+        _refuses_overwrites.reset(outer)
+
+
+def _conflict() -> APIError:
+    return APIError("CONFLICT", "Somebody else changed this at the same time. Try again.", 409)
 
 
 def audit(actor: User | None, action: str, target: models.Model, /, **detail: Any) -> None:
@@ -78,11 +96,7 @@ class Draft(Generic[M]):
 
     @property
     def changed(self) -> list[str]:
-        return [
-            field.name
-            for field in self.row._meta.concrete_fields
-            if not same(getattr(self.row, field.attname), getattr(self.original, field.attname))
-        ]
+        return _differing(self.row, self.original)
 
     def touches(self, *names: str) -> bool:
         return self.is_new or bool(set(names) & set(self.changed))
@@ -107,19 +121,36 @@ class Draft(Generic[M]):
             setattr(self.row, name, value)
         try:
             with transaction.atomic():
+                self.check_overwrite()
                 self.row.save(update_fields=None if self.is_new else [*changed, *bookkeeping])
                 audit(actor, "created" if self.is_new else "changed", self.row, **detail)
         except IntegrityError:
-            raise APIError(
-                "CONFLICT", "Somebody else changed this at the same time. Try again.", 409
-            ) from None
+            raise _conflict() from None
         return type(self.row)._base_manager.get(pk=self.row.pk)
+
+    def check_overwrite(self) -> None:
+        """Under `refusing_overwrites`, lock the stored row and refuse to undo another's change to it."""
+        if self.is_new or not _refuses_overwrites.get():
+            return
+        stored = type(self.row)._base_manager.select_for_update(no_key=True).filter(pk=self.row.pk).first()
+        if stored is None:
+            raise _conflict()
+        if set(self.changed) & set(_differing(stored, self.original)) & set(_differing(stored, self.row)):
+            raise _conflict()
 
     def _audited(self, name: str) -> Any:
         if _is_secret(self.row, name):
             return "changed"
         new = _recorded(self.row, name)
         return new if self.is_new else change(_recorded(self.original, name), new)
+
+
+def _differing(one: models.Model, other: models.Model) -> list[str]:
+    return [
+        field.name
+        for field in one._meta.concrete_fields
+        if not same(getattr(one, field.attname), getattr(other, field.attname))
+    ]
 
 
 def _is_secret(row: models.Model, name: str) -> bool:

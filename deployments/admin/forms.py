@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.utils.html import format_html
 
 from astrabox.common.utils.errors import APIError
+from deployments.actions.records import refusing_overwrites
 from deployments.admin import stale
 from deployments.admin.fields import WriteOnlyTextarea
 
@@ -71,7 +72,8 @@ class ActionForm(forms.BaseForm):
         if not self.is_valid():
             return None
         try:
-            return self.act()
+            with refusing_overwrites():  # Another save may land after `full_clean` has compared.
+                return self.act()
         except APIError as error:
             self.show_refusal(error)
             return None

@@ -32,6 +32,7 @@ def save_answer(saved: SavedAnswer, changes: Mapping[str, Any], *, actor: User |
         elif changed := draft.changed:
             if not SavedAnswer.objects.filter(pk=row.pk).exists():
                 raise APIError("NOT_FOUND", "This answer has been removed meanwhile.", 404)
+            draft.check_overwrite()
             if row.approved and not saved.approved:
                 answers.require_room(row)
             row.save(update_fields=[*changed, "changed_at"])

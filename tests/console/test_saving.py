@@ -4,6 +4,7 @@ import pytest
 from django.contrib import admin as django_admin
 
 from channels_app.models import Room
+from deployments.admin import stale
 from deployments.admin.base import ConsoleAdmin
 from deployments.admin.forms import ActionForm
 from deployments.models import ModelEndpoint
@@ -66,6 +67,36 @@ def test_a_stale_save_is_refused_and_saving_again_keeps_both_edits(console, page
 
     assert console.post(url, form_values(refused)).status_code == 302
     assert {name: console.values(url).get(name) for name in first | second} == first | second
+
+
+@pytest.mark.store
+@pytest.mark.parametrize(
+    ("page", "first", "second"),
+    [
+        ("agent", {"instructions": "Be brief."}, {"instructions": "Be kind."}),
+        ("user", {"email": "ann@example.org"}, {"email": "bob@example.org"}),
+        ("rule", {"engage": "all"}, {"turns_per_hour": "5"}),
+    ],
+)
+def test_a_save_that_lands_after_the_comparison_is_not_undone(
+    console, pages, monkeypatch, page, first, second
+):
+    url, compare = pages[page], stale.catch_up
+
+    def compare_and_be_overtaken(form):
+        monkeypatch.setattr(stale, "catch_up", compare)
+        changes = compare(form)
+        console.save(url, **first)
+        return changes
+
+    typed = console.values(url) | second
+    monkeypatch.setattr(stale, "catch_up", compare_and_be_overtaken)
+    refused = console.post(url, typed)
+
+    assert "changed this at the same time" in refused.text
+    assert first.items() <= console.values(url).items()
+    assert second.items() <= form_values(refused).items()
+    assert len(other_changes(console.post(url, form_values(refused)))) == 1
 
 
 def test_a_field_that_both_changed_shows_theirs_and_keeps_what_was_typed(console, pages):
