@@ -131,7 +131,7 @@ def test_every_api_route_needs_a_token_and_the_right_group(api, api_for):
 def groups_for(method, route):
     if route.endswith("/search"):
         return GROUPS
-    if "/documents" in route and method == "delete":
+    if re.search("/(documents|answers)/", route) and method == "delete":
         return EDITORS
     if method == "get" or route.endswith("/explain"):
         return GROUPS
