@@ -5,6 +5,7 @@ import logging
 import mimetypes
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 from django.conf import settings
 from django.core.files.base import ContentFile
@@ -14,24 +15,17 @@ from astrabox.common import limits
 from astrabox.common.http import FileTooLargeError
 from astrabox.common.payloads import storable
 from astrabox.common.redaction import describe_error
-from astrabox.seams.channel import (
-    ChannelAttachment,
-    FetchedAttachment,
-    TransientDeliveryError,
-    UnknownDeliveryOutcomeError,
-)
-from astrabox.work.leases import Leased, LeaseLost, backoff
+from astrabox.seams.channel import ChannelAttachment, FetchedAttachment
+from astrabox.work.leases import Leased, LeaseLost
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment
 from inbox.agent import files
+from inbox.agent.retrying import TRANSIENT, with_retries
 from inbox.locks import team_lock
 from inbox.models import Attachment, Message, Quote
 
 logger = logging.getLogger(__name__)
 
-_ATTEMPTS = 3
-_LONGEST_WAIT_SECONDS = 10
-_TRANSIENT = (TransientDeliveryError, UnknownDeliveryOutcomeError)
 _COLUMNS = ("src", "state", "error", "file", "name", "media_type", "text")
 
 
@@ -42,10 +36,10 @@ def fetch_all(deployment: Deployment, message: Message | Quote, *, lease: Leased
     """
     for attachment in message.attachments.filter(state=Attachment.State.LISTED).order_by("id"):
         try:
-            fetched = _fetch_with_retries(deployment, attachment, lease)
+            fetched = with_retries(partial(_fetch, deployment, attachment, lease), lease)
         except (LeaseLost, OperationalError, InterfaceError):
             raise
-        except (*_TRANSIENT, TimeoutError) as error:
+        except (*TRANSIENT, TimeoutError) as error:
             _note(attachment, files.UNREACHABLE, error)
         except Exception as error:
             attachment.state, attachment.src = Attachment.State.REFUSED, ""
@@ -62,18 +56,6 @@ def fetch_missed(deployment: Deployment, event_ids: Collection[int], *, lease: L
     messages = Message.objects.filter(deployment=deployment, event__in=event_ids)
     for message in messages.filter(attachments__state=Attachment.State.LISTED).distinct():
         fetch_all(deployment, message, lease=lease)
-
-
-def _fetch_with_retries(deployment: Deployment, attachment: Attachment, lease: Leased) -> FetchedAttachment:
-    for failures in range(1, _ATTEMPTS):
-        try:
-            return _fetch(deployment, attachment, lease)
-        except _TRANSIENT as error:
-            wait = max(getattr(error, "retry_after", None) or 0, backoff(failures, _LONGEST_WAIT_SECONDS))
-            if wait > _LONGEST_WAIT_SECONDS:
-                raise
-        lease.wait_for(asyncio.sleep(wait), timeout=None)
-    return _fetch(deployment, attachment, lease)
 
 
 def _fetch(deployment: Deployment, attachment: Attachment, lease: Leased) -> FetchedAttachment:

@@ -19,6 +19,7 @@ from astrabox.work.leases import LeaseLost
 from deployments.bindings import trusted_binding
 from deployments.models import Deployment
 from inbox.agent.quoted.sources import Source
+from inbox.agent.retrying import with_retries
 from inbox.locks import team_lock
 from inbox.messages import quotes
 from inbox.messages.originals import originals_of
@@ -34,13 +35,13 @@ T = TypeVar("T")
 
 
 def fetch_thread(deployment: Deployment, turn: Turn) -> None:
-    """Store what was said in the Turn's thread before the Agent was there. A retry fetches nothing."""
+    """Store what was said in the Turn's thread before the Agent was there. A retry of the Turn fetches nothing."""
     message = turn.message
     if not (message and _can(deployment, message, "fetch_thread")):
         return
     if not message.quotes.filter(kind=Quote.Kind.THREAD).exists():
         fetch = partial(_thread, deployment, turn, message)
-        _store(deployment, message, _attempt(fetch, message, Quote.Kind.THREAD))
+        _store(deployment, message, _attempt(turn, fetch, message, Quote.Kind.THREAD))
 
 
 def complete(deployment: Deployment, turn: Turn, sources: Iterable[Source], *, fetch: bool) -> bool:
@@ -102,7 +103,7 @@ def _fetch_original(deployment: Deployment, turn: Turn, quote: Quote) -> bool:
         copy = dataclasses.replace(copy, key=quote.key)
         return [quotes.copied(message, kind, copy, _tier(deployment, turn, message, copy))]
 
-    _store(deployment, message, _attempt(fetch, message, kind, quote.key), replacing=quote)
+    _store(deployment, message, _attempt(turn, fetch, message, kind, quote.key), replacing=quote)
     return True
 
 
@@ -114,11 +115,11 @@ def _wait(turn: Turn, fetching: Awaitable[T]) -> T:
 
 
 def _attempt(
-    fetch: Callable[[], list[quotes.Draft]], message: Message, kind: Quote.Kind, key: str = ""
+    turn: Turn, fetch: Callable[[], list[quotes.Draft]], message: Message, kind: Quote.Kind, key: str = ""
 ) -> list[quotes.Draft]:
     """Run `fetch`, or return a Quote that says why it failed."""
     try:
-        return fetch()
+        return with_retries(fetch, turn)
     except (LeaseLost, OperationalError, InterfaceError):
         raise
     except Exception as error:

@@ -314,7 +314,7 @@ def test_a_reply_whose_transaction_rolls_back_is_not_sent(bot, worker, monkeypat
 
     bot.post("hello")
     with monkeypatch.context() as broken:
-        broken.setattr(finish, "_nudge_waiting_sessions", fail)
+        broken.setattr(finish, "nudge_waiting_sessions", fail)
         with pytest.raises(OperationalError):
             worker.drain()
     assert (bot.received, Delivery.objects.count()) == ([], 0)

@@ -199,6 +199,14 @@ def test_a_long_thread_keeps_its_root_and_latest_replies_and_says_so(slack, hear
     )
 
 
+def test_a_fetch_that_fails_once_is_tried_again(slack, hear, model):
+    slack.fail("conversations.replies", 502)
+
+    hear(message(f"{MENTION} summarise", thread_ts=old_thread(slack)))
+
+    assert ("the deploy failed" in model.requests[0].last, slack.count("conversations.replies")) == (True, 2)
+
+
 def test_a_failed_fetch_is_told_to_the_model_and_explained_on_the_page(slack, hear, model, client, admin):
     slack.scopes.remove("channels:history")
 
