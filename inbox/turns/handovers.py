@@ -12,7 +12,7 @@ from astrabox.work.leases import after
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Admission, Conversation, Exposure, Handover, Message, Turn
+from inbox.models import Admission, Conversation, Exposure, Handover, Message, Stage, Turn
 from inbox.turns import finish, output, queue
 
 NEED_CHARS = 300
@@ -33,7 +33,8 @@ def begin(
     conversation = Conversation.objects.filter(pk=message.conversation_id)
     if not conversation.exclude(handed_over_until__gt=timezone.now()).update(handed_over_until=ends_at):
         return False
-    question = message if by else _asked_before(message) or (message if need else None)
+    root = _own_root(deployment, message)
+    question = message if by else _asked_before(message) or root or (message if need else None)
     handover = Handover.objects.create(
         conversation_id=message.conversation_id,
         message=message,
@@ -42,6 +43,10 @@ def begin(
         ends_at=ends_at,
     )
     _stop_work(deployment, message.conversation_id, sparing=by)
+    if root and root.stage == Stage.PEOPLE:  # Its late reply would go into this thread.
+        root.release(
+            stage="", decided_at=timezone.now(), **Message.ending(Outcome.CONTEXT, Reason.HANDED_OVER)
+        )
     notice = _notice(handover.need, has_helpers=bool(helpers))
     output.post_notice(deployment, message, notice, kind="handover", mentions=helpers)
     return True
@@ -64,6 +69,15 @@ def _asked_before(command: Message) -> Message | None:
         event__wiped_at=None,
     )
     return own.exclude(exposure=Exposure.NONE).select_related("event").order_by("-id").first()
+
+
+def _own_root(deployment: Deployment, message: Message) -> Message | None:
+    """Find the message that began this one's thread, if the same sender wrote it."""
+    thread = message.facts.thread_root
+    if not (thread and thread.key):
+        return None
+    own = deployment.messages.filter(channel=message.channel_id, participant=message.participant)
+    return own.filter(dedup_key=thread.key, event__wiped_at=None).exclude(exposure=Exposure.NONE).first()
 
 
 def _stop_work(deployment: Deployment, conversation_id: int, *, sparing: Turn | None) -> None:

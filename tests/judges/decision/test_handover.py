@@ -160,3 +160,12 @@ def test_a_help_channel_without_helpers_hands_over_to_the_bot_inbox(make_bot):
     assert (Handover.objects.open().get().need, calls(bot)) == ("my invoice is wrong", [])
     assert "until an operator" in bot.received[0]["text"]
     assert result(say(bot, "hello?")) == PAUSED
+
+
+def test_human_under_ones_own_question_hands_that_question_over(make_bot, worker):
+    bot = make_bot(helpers=["hal"], attention_policy="all", wait_for_people_seconds=180)
+    question = say(bot, "Why is it down?", mention=False, message_id="q")
+    say(bot, "/human", thread={"id": "q"})
+    worker.later(200)
+
+    assert (result(question), Handover.objects.get().need, bot.replies) == (PAUSED, "Why is it down?", [])
