@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 
 def fetch_thread(deployment: Deployment, turn: Turn) -> None:
-    """Store what was said in the Turn's thread before the Agent was there. A retry of the Turn fetches nothing."""
+    """Store what was said in the Turn's thread before the Agent was there. It is fetched only once."""
     message = turn.message
     if not (message and _can(deployment, message, "fetch_thread")):
         return

@@ -200,7 +200,7 @@ def test_a_long_thread_keeps_its_root_and_latest_replies_and_says_so(slack, hear
 
 
 def test_a_fetch_that_fails_once_is_tried_again(slack, hear, model):
-    slack.fail("conversations.replies", 502)
+    slack.script("conversations.replies", fake.rate_limited(0.01))
 
     hear(message(f"{MENTION} summarise", thread_ts=old_thread(slack)))
 
