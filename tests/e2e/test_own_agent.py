@@ -50,7 +50,8 @@ def test_questions_and_files_stored_before_a_kill_are_posted_once(tmp_path, mode
         install.create("mcp-servers", name="shop", transport="stdio", command=shop, needs_approval=False)
         install.create("roles", name="clerk", tools=["shop_receipt"])
         model.script += [call("shop_receipt"), "Your receipt."]
-        start_chat("mcp", "receipt?", {"tools": ["shop_*"]}, access={"default": {"role": "clerk"}})
+        rule = {"role": "clerk", "members": "everyone"}
+        start_chat("mcp", "receipt?", {"tools": ["shop_*"]}, access={"default": rule})
 
         wait_for(lambda: len(install.results("deliveries")) == 4, "all to be stored")
         install.kill()
