@@ -129,6 +129,8 @@ def test_every_api_route_needs_a_token_and_the_right_group(api, api_for):
 
 
 def groups_for(method, route):
+    if "/mcp-servers" in route:
+        return []
     if route.endswith("/search"):
         return GROUPS
     if re.search("/(documents|answers)/", route) and method == "delete":
