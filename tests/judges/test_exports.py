@@ -162,6 +162,7 @@ def test_a_file_that_an_editor_saved_again(tmp_path, write):
         (b"[1, 2]", "Give a Slack export"),
         (b'{"type": "private_group", "messages": []}', "holds no message"),
         (b'{"type": "private_group", "messages": [{"id": 1, "type": "message"}]}', "message 1: date"),
+        (b'{"type": "private_group", "messages": [{"id": 1, "type": "Message"}]}', "message 1: type"),
         (b'{"type": "private_group", "messages": [{"id": 1, ', "is not whole JSON"),
         (b"[" * 10_000, "nested more than 64 deep"),
         ("{}".encode("utf-16"), "not UTF-8"),

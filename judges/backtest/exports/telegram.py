@@ -1,7 +1,7 @@
 """A chat in Telegram Desktop's result.json. Its source's export_output_json.cpp defines the format."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -37,7 +37,7 @@ class _Span(Record):
 
 class _Message(Record):
     id: int
-    type: str
+    type: Literal["message", "service"]
     date: Moment
     """In the exporting computer's time, with no offset. Older exports have nothing else."""
     date_unixtime: Moment | None = None
