@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from deployments.models import Deployment
-from inbox.turns.usage import total_cost
+from inbox.turns.usage import Usage
 from judges.backtest.drafts import settings_at
 from judges.backtest.history import Line, Verdict
 from judges.backtest.playing import Played
@@ -97,17 +97,17 @@ class Report:
 
 
 def report_on(
-    results: Sequence[tuple[Line, Played]],
+    rows: list[Row],
     draft: Deployment,
     *,
+    used: Usage,
+    model_calls: int,
     rule: str,
     overridden: int,
     overriding_rules: dict[str, int],
 ) -> Report:
-    rows = [_row(line, played) for line, played in results]
     decided = [row.new for row in rows if row.new]
     changes = Counter(row.new.engage for row in rows if row.new and row.changed)
-    used = [played.used for _, played in results]
     spoken = sum(verdict.engage for verdict in decided)
     tried = settings_at(draft, rule)
     return Report(
@@ -124,10 +124,10 @@ def report_on(
         newly_silent=changes[False],
         overridden=overridden,
         overriding_rules=overriding_rules,
-        model_calls=sum(played.judged for _, played in results),
-        input_tokens=sum(each.input_tokens for each in used),
-        output_tokens=sum(each.output_tokens for each in used),
-        cost=total_cost(*(each.cost for each in used)),
+        model_calls=model_calls,
+        input_tokens=used.input_tokens,
+        output_tokens=used.output_tokens,
+        cost=used.cost,
         errors=len(rows) - len(decided),
         reasons=dict(Counter(verdict.reason_code.value for verdict in decided).most_common()),
         scores=_scores(rows),
@@ -135,7 +135,7 @@ def report_on(
     )
 
 
-def _row(line: Line, played: Played) -> Row:
+def row_of(line: Line, played: Played) -> Row:
     decision = played.decision
     new = Verdict(decision.engages, decision.reason, decision.sentence) if decision else None
     return Row(

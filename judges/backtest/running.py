@@ -19,7 +19,7 @@ from inbox.turns.usage import Usage
 from judges.backtest.drafts import OWN_FIELDS, draft_changes, rules_overriding
 from judges.backtest.history import Line, answered_before, stored_lines
 from judges.backtest.playing import Chats, Played, PlayedLookups
-from judges.backtest.report import Report, report_on
+from judges.backtest.report import Report, Row, report_on, row_of
 from judges.backtest.waiting import Held, Waits
 from judges.consult.consulting import decide_fully
 from judges.decision.case import Case, Decision, Need
@@ -64,16 +64,21 @@ def run_backtest(
     )
     draft = with_draft_policy(deployment, changes if screen is None else changes | {"screen_chatter": screen})
     lines = stored_lines(deployment, limit) if transcript is None else transcript[-limit if limit else 0 :]
-    played: dict[int, Played] = {}
+    rows: dict[int, Row] = {}
+    used, model_calls = Usage(), 0
     progress = on_progress or (lambda done, total: None)
     progress(0, len(lines))
     for index, result in _play(current, draft, lines):
-        played[index] = result
+        rows[index] = row_of(lines[index], result)  # The decision itself is too large to keep for each.
+        used.add(result.used)
+        model_calls += result.judged
         usage.record_trial(draft.agent, result.used)
-        progress(len(played), len(lines))
+        progress(len(rows), len(lines))
     return report_on(
-        [(line, played[index]) for index, line in enumerate(lines)],
+        [rows[index] for index in range(len(lines))],
         draft,
+        used=used,
+        model_calls=model_calls,
         rule=rule,
         overridden=sum(_frame(draft, line).policy_from not in (OWN_FIELDS, rule) for line in lines),
         overriding_rules=rules_overriding(draft, rule, lines),

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from astrabox.seams.channel_response import ChannelContextMessage
 from inbox.messages.reasons import Outcome, Reason
@@ -33,11 +34,17 @@ class Held:
         return self.line.sent_at + timedelta(seconds=self.decision.wait_seconds or 0)
 
 
+class _Heard(NamedTuple):
+    line: Line
+    is_context: bool
+    from_stranger: bool
+
+
 class Waits:
     """One chat's questions: which are unanswered, and which still wait."""
 
     def __init__(self) -> None:
-        self._heard: list[tuple[Line, Decision]] = []
+        self._heard: list[_Heard] = []
         self._unanswered: dict[str, Asked] = {}
         self._held: OrderedDict[int, Held] = OrderedDict()
 
@@ -46,7 +53,7 @@ class Waits:
         if not self._unanswered:
             return ()
         thread = line.facts.thread_root
-        recent = (earlier.id for earlier, _ in self._heard[-LINES_SEARCHED:])
+        recent = (earlier.line.id for earlier in self._heard[-LINES_SEARCHED:])
         keys = dict.fromkeys([*recent, line.facts.reference, thread.key if thread else None])
         return tuple(self._unanswered[key] for key in keys if key and key in self._unanswered)
 
@@ -56,7 +63,7 @@ class Waits:
             return []
         ended = [*self._answered(decision), *self._taken_along(line, decision)]
         place = len(self._heard)
-        self._heard.append((line, decision))
+        self._heard.append(_Heard(line, decision.exposure == Exposure.CONTEXT, decision.tier == "stranger"))
         if decision.wait_seconds is not None:
             self._unanswered[line.id] = _as_asked(place, line)
         if decision.need == Need.PEOPLE:
@@ -72,8 +79,8 @@ class Waits:
         """Return what the judge is shown of the lines since a held one."""
         shown = [
             line
-            for line, decision in self._heard[held.place + 1 : held.place + LINES_SEARCHED]
-            if decision.exposure == Exposure.CONTEXT and (strangers or decision.tier != "stranger")
+            for line, is_context, from_stranger in self._heard[held.place + 1 : held.place + LINES_SEARCHED]
+            if is_context and (strangers or not from_stranger)
         ]
         own = [line for line in shown[LATER_MESSAGES:] if line.sender == held.line.sender]
         lines = [held.line, *shown[:LATER_MESSAGES], *own[:LATER_BY_ASKER]]
@@ -82,7 +89,7 @@ class Waits:
 
     def _answered(self, answer: Decision) -> Iterator[tuple[Held, Decision]]:
         for place in answer.answers_people:
-            self._unanswered.pop(self._heard[place][0].id, None)
+            self._unanswered.pop(self._heard[place].line.id, None)
             if held := self._held.pop(place, None):
                 yield (
                     held,

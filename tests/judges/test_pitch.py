@@ -93,7 +93,7 @@ def test_replies_are_priced_first_run_no_tool_and_leave_only_their_cost(make_bot
     assert all(each["reply"].startswith("See here.") and each["citations"] for each in answers["samples"])
     assert answers["used"]["cost"] > 0
     assert not any(request.get("tools") for request in model.requests)
-    assert rows() == before | {"DailyUsage": 1}
+    assert rows() == before | {"DailyUsage": 1, "TrialUsage": 1}
 
 
 def test_a_failed_or_unsourced_reply_is_shown_as_such(make_bot, model, export):
