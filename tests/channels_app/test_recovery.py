@@ -66,13 +66,13 @@ def test_two_mentions_behind_a_slow_model_run_in_order_without_overlap(transacti
     assert "to ann" in model.requests[1].prompt
 
 
-def test_the_database_refuses_a_second_unfinished_turn(bot):
+def test_the_database_refuses_a_second_running_turn(bot):
     bot.send("hello")
-    Turn.objects.update(due_at=timezone.now())
+    Turn.objects.update(state="running", due_at=timezone.now())
     first = Turn.objects.get()
 
     with pytest.raises(IntegrityError), transaction.atomic():
-        Turn.objects.create(session=first.session, agent=first.agent, due_at=timezone.now())
+        Turn.objects.create(session=first.session, agent=first.agent, state="running", due_at=timezone.now())
 
 
 def test_a_worker_that_lost_its_lease_cannot_settle(transactional_db, bot, worker, model, settings):
