@@ -47,7 +47,9 @@ def real_ids(server):
     base = server.create("knowledge-bases", name="fuzzed")["id"]
     [document] = server.create(f"knowledge-bases/{base}/documents", name="a.md", text="A")["results"]
     place = {"deployment_id": deployment["id"], "room": "ops", "instruction": "Speak."}
+    answer = server.create(f"agents/{deployment['agent_id']}/answers", question="Why?", answer="Because.")
     return {
+        "answers": answer["id"],
         "schedules": server.create("schedules", **place, cron="0 9 * * *")["id"],
         "event-hooks": server.create("event-hooks", **place, secret=deployment["secret"])["id"],
         "knowledge-bases": base,
