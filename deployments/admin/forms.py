@@ -13,6 +13,7 @@ from deployments.actions.records import refusing_overwrites
 from deployments.admin import stale
 from deployments.admin.fields import WriteOnlyTextarea
 
+_DJANGOS_EMPTY_LABEL = "---------"
 _KEEPS = "Saved. Leave empty to keep it."
 _STALE = (
     "This was changed after you opened it. The form now has those changes and what you typed. "
@@ -131,6 +132,9 @@ class RowForm(ActionForm, forms.ModelForm):
         super().__init__(data, instance=instance)
         self.row, self.actor, self.query = instance, actor, query or {}
         self.prepare()
+        for field in self.fields.values():
+            if isinstance(field, forms.ModelChoiceField) and field.empty_label == _DJANGOS_EMPTY_LABEL:
+                field.empty_label = "Choose one" if field.required else "None"
 
     def prepare(self) -> None:
         """Fit the fields to the row, the actor and the page's `query`."""

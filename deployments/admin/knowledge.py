@@ -134,7 +134,7 @@ class KnowledgeBaseAdmin(ConsoleAdmin):
         unreadable_first = base.documents.filter(current=True).defer("text").order_by("-error", "name")
         agents = Agent.objects.only("name", "knowledge").order_by("name")
         return {
-            "status": self.status(base),
+            "state_badge": self.status(base),
             "agents": [agent for agent in agents if base.pk in agent.knowledge],
             "question": question,
             "found": search_base(base, question) if question else None,

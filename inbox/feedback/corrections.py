@@ -12,6 +12,7 @@ from inbox.messages import chats
 from inbox.models import Alias, Channel, Message
 
 _HANDLE = re.compile(r"\A\s*@\S+\s+")
+_HUMAN = re.compile(r"\A\s*/human(@\S+)?\s+", re.IGNORECASE)
 _HOW = "Reply to one of my answers with `/correct`, followed by the right answer."
 _NO_QUESTION = "Nothing was saved, because I do not have the question that this reply answered."
 
@@ -63,10 +64,10 @@ def draft_for(asked: Message, answer: str, *, said_in: Message | None = None) ->
 
 
 def question_in(message: Message) -> str:
-    """The message's words on one line, without a leading mention of the Agent."""
+    """The message's words on one line, without a leading mention of the Agent or `/human`."""
     text = (message.text and message.event and message.event.transcript) or message.text
     bare = _HANDLE.sub("", text) if message.facts.mention else text
-    return " ".join(bare.split())[: limits.SAVED_QUESTION_CHARS]
+    return " ".join(_HUMAN.sub("", bare).split())[: limits.SAVED_QUESTION_CHARS]
 
 
 def _corrected(deployment: Deployment, command: Message) -> Alias | None:

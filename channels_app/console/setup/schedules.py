@@ -46,7 +46,7 @@ class _PosterForm(RowForm):
     def prepare(self) -> None:
         self.fields["deployment"].disabled = self.row is not None
         self.fields["room"].widget.attrs["list"] = "known-rooms"
-        self.fields["room"].help_text = "Its ID, as in access rules. Nobody needs to have spoken there."
+        self.fields["room"].help_text = "Its ID, not its title. Pick a known room, or type the ID of another."
 
 
 class ScheduleForm(_PosterForm):

@@ -112,4 +112,5 @@ def _addressing(facts: Facts) -> Reason | None:
 
 def _policy_origin(case: Case) -> str:
     by_code = case.findings.chat_rule and case.findings.chat_rule.engage
-    return "chat()" if by_code else case.frame.policy_from
+    origin = "chat()" if by_code else case.frame.policy_from
+    return "the Deployment" if origin == "deployment" else origin

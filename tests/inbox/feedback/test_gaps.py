@@ -41,6 +41,11 @@ def test_a_handed_over_question_offers_what_the_helper_said(desk):
     assert desk.gaps == [(WIFI, 1, "It is tulip.")]
 
 
+def test_a_question_that_came_with_the_human_command_is_listed_without_it(desk):
+    desk.bot.send(f"/human {PARKING}", room="ops", sender="ann")
+    assert desk.gaps == [(PARKING, 1, None)]
+
+
 def test_an_unasked_question_offers_a_persons_answer_until_that_is_recalled(desk, model):
     desk.bot.edit(attention_policy="proactive", response_instruction="Help.", require_sources=True)
     asked = desk.bot.send(PARKING, room="ops", sender="ann", message_id="q")
