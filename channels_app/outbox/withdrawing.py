@@ -10,7 +10,7 @@ from channels_app.tasks import deliveries
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Turn
-from inbox.signals import reply_overtaken
+from inbox.signals import asker_mentioned, reply_overtaken
 from inbox.turns.overtaking import is_overtaken
 
 
@@ -42,3 +42,15 @@ def withdraw_if_overtaken(turn: Turn | None, **_: Any) -> None:
     """Withdraw an unasked reply whose question a person has answered."""
     if turn and is_overtaken(turn) and withdraw(turn, Reason.ANSWERED_BY_PERSON.label):
         turn.messages.update(**Message.ending(Outcome.SILENT, Reason.ANSWERED_BY_PERSON))
+
+
+@receiver(asker_mentioned)
+def withdraw_drafts_for_asker(mention: Message, **_: Any) -> list[Turn]:
+    """Withdraw the drafts that answer the sender's questions in this chat. A digest's is for others too."""
+    drafts = Delivery.objects.drafts().filter(
+        deployment=mention.deployment_id,
+        turn__message__channel=mention.channel_id,
+        turn__message__participant=mention.participant,
+    )
+    turns = [draft.turn for draft in drafts.select_related("turn") if draft.turn]
+    return [turn for turn in turns if turn.terms.volunteered and withdraw(turn, Reason.ASKER_MENTIONED.label)]

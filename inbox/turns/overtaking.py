@@ -29,8 +29,13 @@ def record_answer(deployment: Deployment, question: Message, answer: Message) ->
 
 
 def is_overtaken(turn: Turn) -> bool:
-    """Whether people have answered all that the Turn set out to answer unasked, before it said anything."""
+    """Whether people have answered all that the Turn set out to answer unasked, before it said anything.
+
+    A question and its follow-ups count as one, whereas each line of a digest counts by itself.
+    """
     if not turn.terms_data.get("people_first") or turn.asides:
         return False
     questions = [message.pk for message in guard.messages_of(turn)]
+    if turn.terms.volunteered:
+        return Message.objects.filter(pk__in=questions, answered_by__isnull=False).exists()
     return bool(questions) and not Message.objects.filter(pk__in=questions, answered_by=None).exists()

@@ -30,7 +30,18 @@ from inbox.models import (
     SourceEvent,
     Turn,
 )
-from inbox.turns import assignments, budget_notice, guard, output, queries, queue, unasked, usage, wakes
+from inbox.turns import (
+    assignments,
+    budget_notice,
+    follow_ups,
+    guard,
+    output,
+    queries,
+    queue,
+    unasked,
+    usage,
+    wakes,
+)
 
 _MESSAGES_PER_TURN = 100
 _BURST_WINDOW = 30
@@ -70,8 +81,11 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     messages = [admission.message for admission in batch if admission.message]
     terms = unasked.terms_of(deployment, session, batch) or terms_of(session, messages)
     conversation = messages[-1].conversation if messages else wakes.conversation_of(session, batch)
+    added = follow_ups.join(messages)
+    batch += [message.admission for message in added]
+    here = [*messages, *(message for message in added if message.conversation == conversation)]
     block = (
-        context_block(configuration, deployment, session, messages, terms.context)
+        context_block(configuration, deployment, session, here, terms.context)
         if messages
         else _no_context(session, conversation)
     )
@@ -109,7 +123,9 @@ def _no_context(session: Session, conversation: Conversation | None) -> ContextB
 
 
 def replied_to(messages: Sequence[Message]) -> Message | None:
-    """Return the message to reply to: the latest that has a route, or else the latest."""
+    """Return the message to reply to: a question that waited, the latest with a route, or the latest."""
+    if messages and follow_ups.gets_late_reply(messages[0]) and messages[0].reply_context is not None:
+        return messages[0]
     routed = [message for message in messages if message.reply_context is not None]
     return (routed or messages)[-1] if messages else None
 

@@ -59,6 +59,8 @@ class Waits:
 
     def hear(self, index: int, line: Line, case: Case, decision: Decision) -> list[tuple[Held, Decision]]:
         """Remember a played line. Returns the waits that it ends, each with what became of its question."""
+        if decision.command in ("stop", "new"):
+            return list(self._stopped(line))
         if not decision.is_heard:
             return []
         ended = [*self._answered(decision), *self._taken_along(line, decision)]
@@ -97,6 +99,11 @@ class Waits:
                         held.decision, need=None, outcome=Outcome.CONTEXT, reason=Reason.ANSWERED_BY_PERSON
                     ),
                 )
+
+    def _stopped(self, command: Line) -> Iterator[tuple[Held, Decision]]:
+        for held in [held for held in self._held.values() if held.line.sender == command.sender]:
+            del self._held[held.place]
+            yield held, replace(held.decision, need=None, outcome=Outcome.SILENT, reason=Reason.STOPPED)
 
     def _taken_along(self, line: Line, mention: Decision) -> Iterator[tuple[Held, Decision]]:
         if not mention.ends_waits:

@@ -8,6 +8,7 @@ from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Reason
 from inbox.models import Message, Session
 from inbox.turns import finish, handovers, queue
+from judges.decision import waits
 from judges.decision.case import Decision
 
 _HELP = """\
@@ -60,7 +61,7 @@ def _sessions(deployment: Deployment, message: Message, decision: Decision) -> Q
 
 def _stop(deployment: Deployment, message: Message, decision: Decision) -> bool:
     stopped = [finish.stop(deployment, session) for session in _sessions(deployment, message, decision)]
-    return any(stopped)
+    return waits.stop(deployment, message) or any(stopped)
 
 
 def _forget(session: Session) -> None:

@@ -104,6 +104,23 @@ def test_a_closed_draft_is_never_sent(bot, question, model, act, worker, happens
     assert "zebra" not in next_prompt(bot, model)
 
 
+@pytest.mark.parametrize("place", [{}, {"thread": {"id": "q"}}])
+def test_the_askers_mention_withdraws_the_draft_and_gets_the_one_reply(bot, question, model, act, place):
+    mention = bot.send("Do you know?", room="ops", mention=True, **place)
+
+    assert (Delivery.objects.earliest("pk").state, act("approve").status_code) == ("withdrawn", 409)
+    assert (result(question), question.turn_id) == (("answered", "asker_mentioned"), mention.turn_id)
+    assert QUESTION in model.requests[-1].last
+    assert len(bot.replies) == 1
+
+
+@pytest.mark.parametrize("other", [{"sender": "bob"}, {"room": "lobby"}, {"room": None}], ids=str)
+def test_another_mention_leaves_the_draft(bot, question, other):
+    bot.send("What time is it?", **{"room": "ops", "mention": True, **other})
+
+    assert (Delivery.objects.drafts().count(), result(question)[1]) == (1, "awaiting_review")
+
+
 def test_resending_does_not_get_round_the_review(bot, question, act):
     assert "approve it instead" in act("resend").json()["message"]
     assert bot.received == []

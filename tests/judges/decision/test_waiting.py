@@ -171,6 +171,59 @@ def test_a_mention_by_the_asker_ends_the_wait_with_one_reply(bot, judge, model, 
     assert QUESTION in model.requests[0].last
 
 
+@pytest.mark.parametrize("place", [{}, {"reply_to": "q"}, {"thread": {"id": "q"}}], ids=str)
+@pytest.mark.parametrize("text", ["It says E_LOCKED", "It says E_LOCKED, any idea?"])
+@pytest.mark.parametrize("after_seconds", [0, 100])
+def test_a_late_reply_answers_the_askers_follow_up_too(bot, model, worker, place, text, after_seconds):
+    question = ask(bot)
+    worker.later(after_seconds)
+    follow_up = ask(bot, text, message_id="f", **place)
+    worker.later(181 - after_seconds)
+    worker.later(200)
+
+    (request,) = model.requests
+    assert request.last.index(QUESTION) < request.last.index(text)
+    assert [body["reply_to"] for body in bot.received] == ["q"]
+    assert (result(follow_up), follow_up.turn_id) == (("answered", "burst"), Turn.objects.get().pk)
+    assert result(question) == ("answered", "judge_accepted")
+
+
+@pytest.mark.parametrize(
+    "place", [{"reply_to": "lunch"}, {"thread": {"id": "t"}}, {"room": "lobby"}], ids=str
+)
+def test_what_the_asker_says_elsewhere_is_no_follow_up(bot, worker, place):
+    answer(bot, "Lunch is here.", message_id="lunch")
+    ask(bot)
+    worker.later(100)
+    other = ask(bot, "Is there soup?", message_id="o", **place)
+    worker.later(81)
+    assert (result(other), len(bot.replies)) == (("pending", "awaiting_people"), 1)
+
+
+@pytest.mark.parametrize("quoted", ["q", "f"])
+def test_an_answer_to_a_question_or_its_follow_up_withdraws_the_draft(bot, worker, quoted):
+    bot.edit(review_unprompted=True)
+    lines = [ask(bot), ask(bot, "It says E_LOCKED", message_id="f")]
+    worker.later(200)
+    answer(bot, reply_to=quoted)
+    assert (Delivery.objects.get().state, {result(line)[1] for line in lines}) == ("withdrawn", {OVERTAKEN})
+
+
+def test_stop_ends_the_wait_of_only_its_senders_question(bot, worker):
+    stopped, other = ask(bot), ask(bot, "Is CI up?", message_id="o", sender="cy", sender_name="Cy")
+    ask(bot, "/stop", message_id="s")
+    worker.later(200)
+    assert (result(stopped), result(other)[0]) == (("silent", "stopped"), "answered")
+    assert (bot.received[0]["text"], len(bot.replies)) == ("Stopped.", 1)
+
+
+def test_a_backtest_follows_stop(bot, judge):
+    ask(bot)
+    ask(bot, "/stop", message_id="s")
+    run_backtest(bot.deployment)
+    assert judge.contexts == []
+
+
 def test_questions_that_fall_due_together_each_get_their_own_reply(bot, worker):
     ask(bot)
     ask(bot, "Is CI up?", message_id="o", sender="cy")
