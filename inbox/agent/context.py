@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -11,10 +12,11 @@ from deployments.cache import Configuration
 from deployments.models import Deployment, ExecutionMode
 from inbox.agent import queries
 from inbox.messages.events import placed_event
-from inbox.models import Alias, ChannelPlacement, Conversation, Exposure, Message, Session
+from inbox.models import Alias, ChannelPlacement, Conversation, Exposure, Message, Schedule, Session
 
 _COUNT_CAP = 1000
 _QUESTIONS_SHOWN = 10
+_SHOWN_TO_A_SCHEDULE = 100
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,42 @@ def context_block(
         header=_header(len(shown), omitted, in_thread=setting.key != conversation.channel.key),
         thread={name: value for name, value in thread.items() if value},
         **reached,
+    )
+
+
+def schedule_block(
+    configuration: Configuration,
+    deployment: Deployment,
+    session: Session,
+    schedule: Schedule,
+    rule: ContextRule,
+) -> ContextBlock:
+    """What a schedule's room and its threads said since its last Turn, or since the day before it was made.
+
+    It takes none of the Messages, which the room's own Turns have yet to see.
+    """
+    room, window = schedule.conversation, _COUNT_CAP + _SHOWN_TO_A_SCHEDULE
+    seen_message, seen_reply = queries.last_seen_positions(session, room).first() or (0, 0)
+    if not rule.thread:
+        return ContextBlock(seen_message=seen_message, seen_reply=seen_reply)
+    recent = {
+        "channel": room.channel_id,
+        "event__wiped_at": None,
+        "event__created_at__gte": schedule.created_at - timedelta(days=1),
+    }
+    heard = deployment.messages.filter(**recent, pk__gt=seen_message, exposure=Exposure.CONTEXT)
+    said = list(heard.filter(event__agent=None).order_by("-id").values_list("event", "pk", "tier")[:window])
+    placed = ChannelPlacement.objects.filter(**recent, event__gt=seen_reply, reply_in__isnull=False)
+    others = placed.exclude(key__in=Alias.objects.filter(turn__session=session).values("key"))
+    replies = dict(others.order_by("-event").values_list("event", "event__agent")[:window])
+    rows = [*(_Row(*row) for row in said), *(_Row(pk, agent_id=agent) for pk, agent in replies.items())]
+    wider = replace(rule, thread=max(rule.thread, _SHOWN_TO_A_SCHEDULE))
+    shown, omitted = _select(sorted(rows, key=lambda row: row.event_id), wider, deployment, configuration)
+    return ContextBlock(
+        events=[row.event_id for row in shown],
+        header=_header(len(shown), omitted, in_thread=False),
+        seen_message=said[0][1] if said else seen_message,
+        seen_reply=max(replies, default=seen_reply),
     )
 
 

@@ -15,7 +15,7 @@ from deployments.cache import Configuration
 from deployments.models import Agent, Deployment
 from inbox import tasks
 from inbox.agent import feature_contexts
-from inbox.agent.context import ContextBlock, context_block
+from inbox.agent.context import ContextBlock, context_block, schedule_block
 from inbox.agent.queries import last_seen_positions
 from inbox.locks import assert_team_locked
 from inbox.messages.facts import Terms
@@ -84,11 +84,12 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
     added = follow_ups.join(messages)
     batch += [message.admission for message in added]
     here = [*messages, *(message for message in added if message.conversation == conversation)]
-    block = (
-        context_block(configuration, deployment, session, here, terms.context)
-        if messages
-        else _no_context(session, conversation)
-    )
+    if messages:
+        block = context_block(configuration, deployment, session, here, terms.context)
+    elif schedule := unasked.schedule_of(session, batch):
+        block = schedule_block(configuration, deployment, session, schedule, terms.context)
+    else:
+        block = _no_context(session, conversation)
     turn = Turn(
         session=session,
         agent=deployment.agent,

@@ -14,7 +14,7 @@ from deployments.models import Deployment
 from inbox import tasks
 from inbox.messages.facts import Terms
 from inbox.messages.reasons import Reason
-from inbox.models import Admission, Channel, EventHook, Run, Session
+from inbox.models import Admission, Channel, EventHook, Run, Schedule, Session
 from inbox.turns import guard, usage
 
 logger = logging.getLogger(__name__)
@@ -112,6 +112,13 @@ def terms_of(deployment: Deployment, session: Session, batch: list[Admission]) -
     assert rule.context is not None
     terms = Terms(role_of(rule), context=rule.context, pins=rule.pins or {}, unprompted=True, direct=direct)
     return _for_hook(terms, run.hook) if run.hook else terms
+
+
+def schedule_of(session: Session, batch: list[Admission]) -> Schedule | None:
+    """Return the schedule whose Run a Turn takes, if it takes one."""
+    if not session.posts_unasked:
+        return None
+    return Schedule.objects.filter(runs__admission__in=batch).select_related("conversation").first()
 
 
 def _for_hook(terms: Terms, hook: EventHook) -> Terms:

@@ -60,6 +60,47 @@ def test_an_instruction_reads_its_room_and_the_room_sees_the_answer(api, bot, cr
     assert "Release: Monday." in model.requests[-1].prompt
 
 
+def test_an_instruction_is_shown_what_was_said_since_its_last_turn(bot, create, worker, model):
+    bot.send("last week's news", room="ops")
+    worker.later(2 * DAY)
+    model.script += ["Use the script.", "First summary.", "Second summary."]
+    bot.send("how do I roll back?", room="ops", mention=True)
+    for number in range(12):
+        bot.send(f"line {number}.", room="ops")
+    bot.send("said in a thread", room="ops", conversation_id="t", thread={"id": "t"})
+    bot.send("taken back", room="ops", message_id="oops")
+    bot.send(recall="oops")
+    bot.send("/correct a guess", room="ops", sender="bob", reply_to=bot.received[0]["message_id"])
+    bot.send("a secret", room="hr")
+    create("schedules", instruction="Summarise the day.", cron="0 9 * * *")
+
+    worker.later(HOUR)
+    first = model.requests[-1].last
+    bot.send("the next day", room="ops")
+    worker.later(DAY)
+    second = model.requests[-1].last
+
+    assert all(text in first for text in ("roll back?", "Use the script.", "line 0.", "said in a thread"))
+    assert not any(text in first for text in ("last week", "taken back", "a guess", "a secret"))
+    assert "the next day" in second
+    assert not any(text in second for text in ("line 11.", "Use the script.", "First summary."))
+    bot.send("anything new?", room="ops", mention=True)
+    assert "the next day" in model.requests[-1].last
+
+
+@pytest.mark.parametrize(("context", "shown"), [({}, "M"), ({"from": "all"}, "MS"), ({"thread": False}, "")])
+def test_the_rooms_context_rule_applies_to_an_instruction(bot, create, worker, model, context, shown):
+    rule = {"role": "default", "members": ["ann"], "context": context}
+    bot.edit(access_mode="rules", access={"chats": {"ops": rule}})
+    bot.send("from M", room="ops", sender="ann")
+    bot.send("from S", room="ops", sender="eve")
+    create("schedules", instruction="Summarise the day.", cron="0 9 * * *")
+
+    worker.later(HOUR)
+
+    assert "".join(who for who in "MS" if f"from {who}" in model.requests[0].last) == shown
+
+
 @pytest.mark.parametrize(("answer", "outcome"), [("", "silent"), (Say(status=401), "failed")])
 def test_silence_and_failure_post_nothing_and_are_recorded(api, bot, create, worker, model, answer, outcome):
     schedule = create("schedules", instruction="Anything new?", cron="0 9 * * *")
