@@ -151,16 +151,15 @@ def _ranked(
     shelves: list["Shelf"], meaning: "Meaning | None", question: str, earlier: str, limit: int
 ) -> tuple[Found, bool]:
     """What these shelves hold, and whether every match could still be read."""
+    from deployments.knowledge import saved
     from deployments.knowledge.ranking import rank
 
-    ranking = rank([shelf.index() for shelf in shelves], question, earlier, meaning, limit)
+    ranking = rank([shelf.index() for shelf in shelves], question, earlier, meaning, max(limit, RESULTS))
+    matches = saved.corrections_first(shelves, ranking.matches, question)[:limit]
     stored = [
-        shelf.hits([match.key for match in ranking.matches if match.index == n])
-        for n, shelf in enumerate(shelves)
+        shelf.hits([match.key for match in matches if match.index == n]) for n, shelf in enumerate(shelves)
     ]
     hits = tuple(
-        replace(hit, score=match.score)
-        for match in ranking.matches
-        if (hit := stored[match.index].get(match.key))
+        replace(hit, score=match.score) for match in matches if (hit := stored[match.index].get(match.key))
     )
-    return Found(hits, ranking.confidence, by_meaning=meaning is not None), len(hits) == len(ranking.matches)
+    return Found(hits, ranking.confidence, by_meaning=meaning is not None), len(hits) == len(matches)

@@ -1,6 +1,7 @@
 """`/correct`, and saved answers in the API."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.utils import timezone
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.store
 
 WIFI = "What is the office Wi-Fi password?"
 RIGHT = "It is tulip now."
+OFFICE = Path(__file__).parents[2] / "deployments/knowledge/office/pages"
 
 
 @pytest.mark.parametrize("sender", ["hal", "olga"])
@@ -30,6 +32,30 @@ def test_a_helper_or_an_owner_saves_an_answer_that_leads_the_documents(desk, sen
     ]
     assert desk.found("password for the wifi?") == RIGHT
     assert "label" in desk.found("What is the printer password?")
+
+
+@pytest.mark.parametrize(
+    ("question", "is_saved"),
+    [
+        ("how many days a week may I work remotely?", True),
+        ("how do I report a stolen laptop?", True),
+        ("from which day is a doctor's note needed when sick?", True),
+        ("which day do we have to be in the office?", False),
+        ("when do we get new laptops", False),
+        ("are sick days paid", False),
+    ],
+)
+def test_a_saved_answer_leads_the_passage_that_it_corrects_only_for_its_question(
+    desk, api, question, is_saved
+):
+    api.patch(desk.url, {"notes": "\n".join(page.read_text() for page in sorted(OFFICE.glob("*.md")))})
+    for saved in (
+        "how many days can I work from home?",
+        "my laptop was stolen",
+        "do I need a doctor's note?",
+    ):
+        api.post(f"{desk.url}/answers", {"question": saved, "answer": RIGHT})
+    assert (desk.found(question) == RIGHT) == is_saved
 
 
 def test_the_latest_correction_of_a_question_stands(desk):
