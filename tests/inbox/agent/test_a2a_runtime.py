@@ -41,6 +41,18 @@ def test_a_task_asks_in_the_chat_and_goes_on_with_each_answer(bot, agent):
     assert agent.messages[0].metadata["astrabox/instructions"] == "Be brief."
 
 
+def test_a_hooks_instruction_is_in_the_text_before_its_event(api, bot, agent, client, worker):
+    fields = {"deployment_id": bot.id, "room": "ops", "instruction": "Say what broke."}
+    hook = api.post("/api/v1/event-hooks", fields).json()
+    proof = {"authorization": f"Bearer {hook['secret']}"}
+    client.post(f"/api/v1/event-hooks/{hook['id']}/trigger", {"job": "CI"}, "application/json", headers=proof)
+
+    worker.later(5)
+
+    text = agent.messages[0].parts[0].text
+    assert text.index("Say what broke.") < text.index('{"job":"CI"}')
+
+
 def test_a_session_is_one_context_until_new(bot, agent):
     for text in ("hello", "red", "/new", "hello"):
         bot.send(text)

@@ -32,7 +32,10 @@ def answer(turn: TurnRequest, task_id: str, last_sent: int) -> Message:
 def _message(turn: TurnRequest, exchange: Exchange, message_id: str) -> Message:
     written = prompt.user_message(exchange, turn)
     images = [Part(raw=data, media_type=media_type) for media_type, data in written.images]
-    return _with_parts(turn, [Part(text=written.text), *images], message_id)
+    # Few agents read the metadata, and an event alone does not say what to do with it.
+    is_event = any(each.kind == "event" for each in exchange.messages)
+    text = f"{turn.steer}\n\n{written.text}" if is_event and turn.steer else written.text
+    return _with_parts(turn, [Part(text=text), *images], message_id)
 
 
 def _with_parts(turn: TurnRequest, parts: Sequence[Part], message_id: str) -> Message:
