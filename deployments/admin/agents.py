@@ -82,7 +82,10 @@ class AgentForm(RowForm):
             "model": "",
             "knows_manual": "",
             "runtime_config": 'JSON. Your own service needs its address: {"url": "https://…"}.',
-            "tools": "Plugin and MCP tools, or remind. One name on each line; * matches any text.",
+            "tools": (
+                "Add remind for reminders, remember and forget for a chat's facts, and any plugin or MCP "
+                "tools. One name on each line; * matches any text."
+            ),
             "team": "Teammates may share rooms and see each other's replies.",
             "owner": "The account that its Deployments run as, unless they name another.",
             "archived": "It keeps its history and answers nobody.",

@@ -93,7 +93,9 @@ class AgentSerializer(SecretBearer, serializers.ModelSerializer[Agent]):
     headers = SecretPairs()
     headers_configured = serializers.SerializerMethodField()
     model = _model_id()
-    tools = NameList(required=False)
+    tools = NameList(
+        required=False, help_text="Any of remind, remember and forget, and plugin and MCP tools, by name."
+    )
     knowledge = serializers.ListField(child=serializers.IntegerField(), required=False)
     owner = UserField(required=False, allow_null=True)
 

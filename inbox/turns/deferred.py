@@ -4,7 +4,15 @@ import base64
 from typing import Annotated, Any, Literal
 
 from django.core import signing
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from astrabox.common.payloads import invalid, problems_by_path
 from astrabox.common.redaction import redact
@@ -47,12 +55,14 @@ class PostedQuestion(_Strict):
 
 
 class PostedUsage(BaseModel):
-    """Other keys, such as `total_tokens`, are ignored."""
+    """OpenAI's names for the counts are read too. Other keys, such as `total_tokens`, are ignored."""
 
     model_config = ConfigDict(defer_build=True)
 
-    input_tokens: _Count = 0
-    output_tokens: _Count = 0
+    input_tokens: _Count = Field(default=0, validation_alias=AliasChoices("input_tokens", "prompt_tokens"))
+    output_tokens: _Count = Field(
+        default=0, validation_alias=AliasChoices("output_tokens", "completion_tokens")
+    )
     cost: Annotated[float, Field(ge=0, le=10**9)] | None = None
 
 

@@ -64,6 +64,18 @@ def test_usage_may_have_more_keys(bot, receiver):
     assert bot.replies == ["Hi."]
 
 
+def test_usage_in_openais_names_is_counted(bot, receiver):
+    usage = {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 7}
+    receiver.script.append((200, {}, {"text": "Hi.", "usage": usage}))
+    turn = bot.send("hi").turn
+    assert (turn.input_tokens, turn.output_tokens) == (5, 2)
+
+
+def test_the_schema_names_the_tools_that_an_agent_must_be_given(api):
+    schema = api.get("/api/v1/schema").content.decode()
+    assert "remind, remember and forget" in schema
+
+
 def test_new_changes_the_history_key(bot, receiver):
     for text in ("one", "two", "/new", "three"):
         bot.send(text)
