@@ -131,6 +131,7 @@ def facts_of(inbound: ChannelInbound) -> Facts:
         bot_id=inbound.bot_id,
         album_id=inbound.album_id,
         forwards=bool(inbound.forwards),
+        forward_origins=quoting.forward_origins(inbound),
         edited=inbound.edited,
         hold_seconds=min(max(inbound.hold_seconds, 0), _LONGEST_HOLD_SECONDS),
     )

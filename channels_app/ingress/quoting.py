@@ -1,7 +1,10 @@
 """Recording what an inbound replies to or forwards. Nothing is fetched here."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
+from astrabox.common.payloads import storable
 from astrabox.seams.channel import ChannelCopy, ChannelInbound
 from deployments.models import Deployment
 from inbox.messages import quotes
@@ -30,6 +33,14 @@ def with_forwards_marked(inbound: ChannelInbound) -> ChannelInbound:
         attachments=(*inbound.attachments, *(file for copy in others for file in copy.attachments)),
         forwards=traceable,
     )
+
+
+def forward_origins(inbound: ChannelInbound) -> dict[str, Mapping[str, Any]] | None:
+    """Return where the authors of its forwards can be looked up, if any have to be."""
+    kept = inbound.forwards[:FORWARDS_KEPT]
+    return {
+        storable(copy.key): storable(dict(copy.origin)) for copy in kept if copy.key and copy.origin
+    } or None
 
 
 def points_at_something(inbound: ChannelInbound) -> bool:
@@ -76,6 +87,8 @@ def _forward(
         return quotes.bare(message, Quote.Kind.FORWARD, Quote.State.NAMED, copy.key)
     if original and not copy.participant:
         copy = dataclasses.replace(copy, participant=original.participant)
+    if copy.key and copy.origin:  # It has no tier, and so is hidden, until its author has been looked up.
+        return quotes.copied(message, Quote.Kind.FORWARD, copy, "")
     # With no known author, it counts as its forwarder's.
     tier = tier_by_rules(deployment, message, copy) if copy.participant else "member"
     return quotes.copied(message, Quote.Kind.FORWARD, copy, tier)

@@ -62,7 +62,9 @@ def record(
     if decision.keeps_text and quoted and quoted.is_unknown and _is_sending(deployment, conversation):
         # People can answer a reply before its receipt reaches us.
         _postpone(message, Stage.QUOTE, Reason.AWAITING_QUOTE, settings.QUOTE_WAIT_SECONDS)
-    elif decision.engages and order.head(conversation.pk):
+    elif (decision.keeps_text and facts.forward_origins) or (
+        decision.engages and order.head(conversation.pk)
+    ):
         _postpone(message, Stage.SCREENING, Reason.SCREENING, 0)
     else:
         apply(deployment, message, decision)

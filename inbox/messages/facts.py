@@ -46,6 +46,8 @@ class Facts:
     hold_seconds: float = 0
     forwards: bool = False
     """Whether it forwards messages that are stored as its Quotes."""
+    forward_origins: Mapping[str, Mapping[str, Any]] | None = None
+    """Where to look up the authors of its forwards, by their keys, until that has been done."""
     edited: bool = False
     """Whether an edit added its mention."""
 

@@ -22,6 +22,7 @@ from inbox.messages import chats, events
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Stage
 from inbox.turns import output, usage
+from judges.consult import forwards
 from judges.consult.consulting import consult
 from judges.decision import order, quotes
 from judges.decision.apply import apply
@@ -53,7 +54,12 @@ def decide_message(message_id: int) -> None:
             if not (message.is_due and message.stage in WAITING_STAGES) or order.waits_its_turn(message):
                 return
             message.claim()
-            pending = _begin(deployment, message)
+            lacks_authors = bool((message.facts_data or {}).get("forward_origins"))
+            pending = None if lacks_authors else _begin(deployment, message)
+        if lacks_authors:
+            forwards.find_authors(deployment, message)
+            with team_lock(deployment.agent):
+                pending = _begin(deployment, _refreshed(message))
         while pending:
             pending = _consult_and_go_on(current, deployment, message, *pending)
 

@@ -151,6 +151,8 @@ class ChannelCopy:
     attachments: tuple[ChannelAttachment, ...] = ()
     is_own: bool = False
     """Whether this bot wrote it."""
+    origin: Mapping[str, Any] | None = None
+    """For a forward that names no author: the `reply_context` with which `fetch_message` finds its `key`."""
 
 
 @dataclass(frozen=True)

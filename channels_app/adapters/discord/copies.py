@@ -1,20 +1,13 @@
 """Reads the copies of other messages that a reply or a forward carries, and fetches earlier messages."""
 
-import asyncio
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ValidationError
-
-from astrabox.seams.channel import ChannelCopy, DeliveryError
+from astrabox.seams.channel import ChannelCopy
 from channels_app.adapters.discord import content
 from channels_app.adapters.discord.api import Api
 from channels_app.adapters.discord.payloads import Body, Message, Reference, User
-
-# Later events wait meanwhile, so give up quickly.
-_LOOKUP_SECONDS = 2
 
 
 def copy_of(
@@ -30,29 +23,17 @@ def copy_of(
     )
 
 
-async def forwarded_in(
-    api: Api, message: Message, bot_id: str, names: Mapping[str, str]
-) -> tuple[ChannelCopy, ...]:
-    """Copy what a message forwards. Discord leaves the author out, so the original is looked up."""
+def forwarded_in(message: Message, bot_id: str, names: Mapping[str, str]) -> tuple[ChannelCopy, ...]:
+    """Copy what a message forwards. Discord leaves the author out, so each copy says where to look."""
     if not message.message_snapshots:
         return ()
     original = message.message_reference or Reference()
-    author = await _author_of(api, original)
+    origin = {"channel_id": original.channel_id} if original.channel_id else None
     copies = (
-        copy_of(snapshot.message, author, message.channel_id, message.id, bot_id, names)
+        copy_of(snapshot.message, None, message.channel_id, message.id, bot_id, names)
         for snapshot in message.message_snapshots
     )
-    return tuple(replace(copy, key=original.message_id) for copy in copies if copy.content)
-
-
-async def _author_of(api: Api, original: Reference) -> User | None:
-    """None if the original is in a channel that the bot cannot read."""
-    if original.channel_id and original.message_id:
-        with contextlib.suppress(DeliveryError, ValidationError, TimeoutError):
-            async with asyncio.timeout(_LOOKUP_SECONDS):
-                found = await api.get(f"/channels/{original.channel_id}/messages/{original.message_id}")
-            return Message.model_validate(found).author
-    return None
+    return tuple(replace(copy, key=original.message_id, origin=origin) for copy in copies if copy.content)
 
 
 async def fetch_message(api: Api, channel_id: str, message_id: str, bot_id: str) -> ChannelCopy | None:

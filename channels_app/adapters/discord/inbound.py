@@ -85,7 +85,7 @@ class Reader:
         await self._directory.learn_roles(message.guild_id, message.mention_roles)
         names = self._names(message)
         text = content.text_of(message, names)
-        forwards = await copies.forwarded_in(self._directory.api, message, self._config.bot_user_id, names)
+        forwards = copies.forwarded_in(message, self._config.bot_user_id, names)
         if not (text or forwards):
             return _ignored(
                 "The message is empty, or Discord hid its text because Message Content Intent is off."

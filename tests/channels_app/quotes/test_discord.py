@@ -2,6 +2,8 @@
 
 import pytest
 
+from channels_app.ingress.receive import ingest
+from inbox.models import Quote
 from tests.channels_app.quotes.support import CAUTION, PNG, Connection, deploy, images_in
 from tests.fakes.discord import BOT as BOT_ID
 from tests.fakes.discord import FORUM, GENERAL, MENTION, OTHER, RANDOM, FakeDiscord, user
@@ -54,6 +56,28 @@ def test_a_forward_names_its_author_where_the_original_can_be_read(discord, bot,
     (request,) = model.requests
     author = BY_OTHER if readable else f"by someone. {CAUTION}]"
     assert f"forwards a message {author}\n> @Astra_Bot /new" in request.last.partition("[Now]")[2]
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+def test_a_forwards_author_is_looked_up_only_after_it_is_stored(discord, bot, api, worker, blocked):
+    author = f"discord:user:{OTHER}"
+    rules = {"access": {"blocked": [author] * blocked}, "access_mode": "open"}
+    assert api.patch(f"/api/v1/deployments/{bot.deployment.pk}", rules).status_code == 200
+    bot.deployment.refresh_from_db()
+    original = discord.say("the disk is full", channel=RANDOM, author=OTHER)
+    bot.miss(original["id"])
+    reference = {"type": 1, "channel_id": RANDOM, "message_id": original["id"]}
+    snapshot = {"message": {"content": original["content"]}}
+    (inbound,) = bot.miss(discord.say("", message_reference=reference, message_snapshots=[snapshot])["id"])
+
+    ingest(bot.deployment, inbound)
+    stored = Quote.objects.values_list("participant", "tier", "text")
+    assert stored.get() == ("", "", "the disk is full")
+
+    worker.lose_nudges()
+    worker.later(3)
+    assert stored.get() == (("", "", "") if blocked else (author, "member", "the disk is full"))
+    assert bot.deployment.messages.get().reason_code == "not_addressed"
 
 
 def test_a_reply_to_an_alert_gets_all_the_text_of_its_embeds_and_components(discord, bot, model):
