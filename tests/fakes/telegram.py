@@ -308,7 +308,7 @@ class FakeTelegram(LoopbackServer):
 
 async def _parameters(request):
     """In a form, a file stands as `(name, data)`, and whatever is not a text is written as JSON."""
-    if not request.headers["content-type"].startswith("multipart/form-data"):
+    if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         return await request.json()
     parameters = {}
     async with request.form() as form:

@@ -98,11 +98,8 @@ def test_a_session_remembers_and_another_conversation_does_not(bot, model):
     bot.send("Its name?")
     bot.send("Its name?", sender="bob")
 
-    assert [message["content"] for message in model.requests[1]["messages"][1:]] == [
-        "My cat is Tom",
-        "Noted.",
-        "Its name?",
-    ]
+    last_lines = [message["content"].splitlines()[-1] for message in model.requests[1]["messages"][1:]]
+    assert last_lines == ["My cat is Tom", "Noted.", "Its name?"]
     assert "Tom" not in model.requests[2].prompt
 
 

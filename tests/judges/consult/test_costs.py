@@ -79,7 +79,7 @@ def test_an_answer_that_ran_out_of_tokens_is_paid_for(make_bot, model):
     assert spent() == CALL
     model.respond = lambda request: Say(finish_reason="length")
     make_bot().send("hi")
-    assert spent() == CALL * (1 + len(model.requests))
+    assert spent() == CALL * (len(model.judged) + len(model.requests))
 
 
 def test_a_plugin_judge_may_name_its_cost(api, make_bot, install):

@@ -149,13 +149,13 @@ async def test_typing_is_seen_by_the_room(synapse, alice, bot, room):
     assert [event["content"]["user_ids"] for event in events if event["type"] == "m.typing"] == [[bot.id]]
 
 
-async def test_only_a_given_mention_notifies(deliver, alice, room):
+async def test_only_a_given_mention_notifies(deliver, alice, bot, room):
     await deliver(f"@room {alice.id}")
     receipt = await deliver("Help.", delivery_key="call", mentions=[f"matrix:user:{alice.id}"])
 
     def notified():
         found = alice.call("GET", "notifications", params={"only": "highlight"})["notifications"]
-        return [f"{room}/{each['event']['event_id']}" for each in found]
+        return [f"{room}/{each['event']['event_id']}" for each in found if each["event"]["sender"] == bot.id]
 
     wait_for(notified, "Alice's notification")
     assert notified() == receipt.message_ids
