@@ -106,7 +106,7 @@ def test_it_passes_the_contract_suite_with_no_django_project_or_plugin(site, tmp
         [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, env=environment, capture_output=True
     )
 
-    assert b"\n9 passed, 4 skipped" in run.stdout, run.stdout.decode()
+    assert b"\n9 passed, 3 skipped" in run.stdout, run.stdout.decode()
 
 
 def test_it_is_listed_with_its_setup_fields(server):
