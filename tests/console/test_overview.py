@@ -35,7 +35,7 @@ def test_messages_tokens_and_latency_are_counted_in_their_period(overview, bot):
     Delivery.objects.update(delivered_at=answered.received_at + timedelta(seconds=2.5))
     page = overview()
     assert totals(page["outcome_chart"]) == {"Answered": 1, "Only listened": 1}
-    assert [tile.value for tile in page["tiles"]] == ["2", "1", "2.5 s", "18", "0.00"]
+    assert [tile.value for tile in page["tiles"]] == ["2", "1", "2.5 s", "18", "—"]
     assert totals(page["charts"][1]) == {"Input": 11, "Output": 7}
     assert not page["is_new"]
     assert overview("week")["outcome_chart"].series[2].values == [0, 0, 0, 1, 0, 0, 1]

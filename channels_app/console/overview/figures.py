@@ -90,9 +90,9 @@ def tokens(period: Period) -> tuple[list[int], list[int]]:
     return [day.input_tokens for day in days], [day.output_tokens for day in days]
 
 
-def costs(period: Period) -> list[float]:
-    """What model calls cost on each day."""
-    return [day.cost or 0 for day in _usage(period)]
+def costs(period: Period) -> list[float | None]:
+    """What model calls cost on each day. None for a day with calls of which none had a price."""
+    return [None if day and day.cost is None else day.cost or 0 for day in _usage(period)]
 
 
 def _usage(period: Period) -> list[Usage]:

@@ -95,8 +95,10 @@ def _question_tiles(found: Questions) -> list[Tile]:
     ]
 
 
-def _cost_tile(costs: list[float]) -> Tile:
-    return Tile("Cost today", as_money(costs[-1]), f"{as_money(sum(costs))} in {len(costs)} days")
+def _cost_tile(costs: list[float | None]) -> Tile:
+    if (today := costs[-1]) is None:
+        return Tile("Cost today", "—", "the model has no price")
+    return Tile("Cost today", as_money(today), f"{as_money(sum(filter(None, costs)))} in {len(costs)} days")
 
 
 def _outcome_chart(period: Period, outcomes: figures.Outcomes) -> Chart:
@@ -124,8 +126,9 @@ def _latency_chart(period: Period, latencies: figures.Latencies) -> Chart:
     return Chart("Reply latency", note, period.labels, series, as_duration, stacked=False)
 
 
-def _cost_chart(days: Period, costs: list[float]) -> Chart:
-    series = [Series("Model calls", "strong", costs, as_money(sum(costs)))]
+def _cost_chart(days: Period, costs: list[float | None]) -> Chart:
+    known = [cost or 0 for cost in costs]
+    series = [Series("Model calls", "strong", known, as_money(sum(known)))]
     note = "By UTC day, in the currency of the prices. Calls with no known price are left out."
     return Chart("Cost", note, days.labels, series, as_money)
 
