@@ -91,8 +91,8 @@ def tokens(period: Period) -> tuple[list[int], list[int]]:
 
 
 def costs(period: Period) -> list[float | None]:
-    """What model calls cost on each day. None for a day with calls of which none had a price."""
-    return [None if day and day.cost is None else day.cost or 0 for day in _usage(period)]
+    """What model calls cost on each day. None for a day whose calls had no price, or were free."""
+    return [day.cost or (None if day else 0) for day in _usage(period)]
 
 
 def _usage(period: Period) -> list[Usage]:

@@ -97,7 +97,7 @@ def _question_tiles(found: Questions) -> list[Tile]:
 
 def _cost_tile(costs: list[float | None]) -> Tile:
     if (today := costs[-1]) is None:
-        return Tile("Cost today", "—", "the model has no price")
+        return Tile("Cost today", "—", "no price is known, or it is 0")
     return Tile("Cost today", as_money(today), f"{as_money(sum(filter(None, costs)))} in {len(costs)} days")
 
 

@@ -56,7 +56,9 @@ def test_a_message_costs_its_judging_and_every_step_of_its_turn(api, admin, make
 def test_an_unknown_price_is_not_shown_as_free(api, admin, bot, priced):
     save_model_endpoint(priced, {"input_price": None, "output_price": None}, actor=admin)
     assert cost(api, bot, bot.send("hi")) is None
-    assert ("Cost today", "—", "the model has no price") in Console(admin).get("/admin/").context["tiles"]
+    assert ("Cost today", "—", "no price is known, or it is 0") in Console(admin).get("/admin/").context[
+        "tiles"
+    ]
 
 
 def test_a_turn_for_several_messages_is_counted_once(api, make_bot, worker):
