@@ -33,7 +33,7 @@ def no_audience(deployment: Deployment) -> Iterator[Finding]:
     rules = list(_served_chats(deployment))
     if not rules:
         yield warning(f"{deployment}: its rules let nobody talk to it.", "Allow a chat or a person.")
-    elif all(rule.engage == Policy.NEVER for rule in rules):
+    elif all(rule.engage == Policy.NEVER.value for rule in rules):
         yield warning(f"{deployment}: its policy is never in every chat.", "Choose when it should speak.")
 
 

@@ -38,7 +38,7 @@ def dismiss_admission(admission: Admission, *, actor: User | None) -> None:
         admission.handled_at = timezone.now()
         admission.save(update_fields=["handled_at"])
         error = admission.turn.error if admission.turn else ""
-        failed = Message.objects.filter(pk=admission.message_id, reason_code=Reason.TURN_FAILED)
+        failed = Message.objects.filter(admission=admission, reason_code=Reason.TURN_FAILED)
         failed.update(reason=f"Its Turn failed, and an operator dismissed it. {error}".strip())
         audit(actor, "dismissed", admission, tools=tools_started(admission))
 

@@ -57,7 +57,7 @@ class Gap:
 
     @property
     def suggested_answer(self) -> str | None:
-        return self.suggestion and self.suggestion.text
+        return self.suggestion.text if self.suggestion else None
 
     @property
     def last_asked_at(self) -> datetime:

@@ -97,7 +97,8 @@ def _problem(turn: Turn, row: ReplyFile, *, earlier: int) -> str:
 def _write(row: ReplyFile, data: bytes) -> None:
     """Save the row before the bytes, so that a crash leaves no file that an erasure cannot find."""
     path = uuid.uuid4().hex
-    row.file = "" if row.problem else f"{path[:2]}/{path}"
+    name = "" if row.problem else f"{path[:2]}/{path}"
+    row.file.name = name
     row.save()
-    if row.file:
-        row.file.storage.save(row.file.name, ContentFile(data))
+    if name:
+        row.file.storage.save(name, ContentFile(data))

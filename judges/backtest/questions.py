@@ -61,8 +61,8 @@ class _Chat:
         waiting = {key: each for key in keys if (each := self._questions.get(key)) and not each.answer}
         asked = [_as_asked(key, each.line) for key, each in waiting.items()]
         answered = answered_by(line.sender, line.text, line.facts, asked) if asked else []
-        for each in answered:
-            waiting[each.key].answer = line
+        for question in answered:
+            waiting[question.key].answer = line
         return bool(answered)
 
     def _continued_by(self, line: Line) -> Question | None:

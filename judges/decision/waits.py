@@ -1,13 +1,14 @@
 """What a new message does to the questions that wait for people."""
 
 from datetime import datetime
+from typing import cast
 
 from django.utils import timezone
 
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Message, Session
+from inbox.models import Message, Session, Turn
 from inbox.signals import asker_mentioned
 from inbox.turns import overtaking, queue
 from judges.decision import queries
@@ -30,7 +31,8 @@ def take_along(deployment: Deployment, mention: Message, session: Session, due_a
 
 def replace_drafts(mention: Message, session: Session, due_at: datetime) -> None:
     """Withdraw the drafts for the sender's questions in the chat, and queue those for the mention's Turn."""
-    ((_, turns),) = asker_mentioned.send(Message, mention=mention)
+    ((_, withdrawn),) = asker_mentioned.send(Message, mention=mention)
+    turns = cast(list[Turn], withdrawn)
     for question in Message.objects.filter(turn__in=turns, reason_code=Reason.AWAITING_REVIEW):
         _queue_with(mention, question, session, due_at)
 

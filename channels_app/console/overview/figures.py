@@ -62,7 +62,7 @@ def outcomes(period: Period) -> Outcomes:
         for index, start in enumerate(period.starts)
     }
     counts = {outcome: [0] * period.length for outcome in OUTCOMES}
-    by_outcome = with_shown_outcome(rows).values_list("shown_outcome").annotate(**columns)
+    by_outcome = with_shown_outcome(rows).values_list("shown_outcome").annotate(**columns)  # type: ignore[misc]
     counts |= {row[0]: list(row[1:]) for row in by_outcome}
     return Outcomes(counts, partial)
 

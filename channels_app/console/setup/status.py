@@ -141,7 +141,7 @@ class Survey:
         if deployment.pk not in self._deployments_with_failures:
             return
         newest = deployment.deliveries.order_by("-pk").values_list("pk", flat=True).first()
-        if stuck := _open_failures().filter(pk=newest).first():
+        if newest and (stuck := _open_failures().filter(pk=newest).first()):
             url = f"{reverse('admin:channels_app_delivery_changelist')}?deployment={deployment.pk}"
             cause = f"Its last reply was not delivered. {stuck.error}".strip()
             yield Problem(

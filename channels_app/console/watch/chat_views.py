@@ -10,7 +10,6 @@ from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
-from django.utils.http import urlencode
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
@@ -161,7 +160,9 @@ def message_in_place(request: Request, message_id: int) -> HttpResponse:
     """Show a message in the user's own chat if it is there, or else in a transcript of its Conversation."""
     message = get_object_or_404(Message.objects.select_related("deployment__agent", "channel"), pk=message_id)
     if chat := chats.chat_of(message, request.user):
-        return redirect(f"{chat.url}?{urlencode({**request.GET.dict(), 'at': message.pk})}")
+        query = request.GET.copy()
+        query["at"] = str(message.pk)
+        return redirect(f"{chat.url}?{query.urlencode()}")
     if message.conversation is None or chats.is_anothers_dm(message, request.user):
         return redirect("admin:inbox_message_change", message.pk)
     shown = _stretch(request, [message.conversation], at=message.pk)

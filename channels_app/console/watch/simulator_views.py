@@ -131,7 +131,8 @@ def _forms_for(deployment: Deployment) -> dict[str, Any]:
     }
     backtest = BacktestForm(initial={**current, "limit": _RECENT_MESSAGES, "answers": 0})
     rules = _rule_titles(deployment)
-    backtest.fields["rule"].widget = forms.Select(choices={"": "The Deployment's own settings", **rules})
+    choices = [("", "The Deployment's own settings"), *rules.items()]
+    backtest.fields["rule"].widget = forms.Select(choices=choices)
     return {
         "has_rules": bool(rules),
         "rooms": rooms,

@@ -137,8 +137,8 @@ class BacktestSocket(_StaffSocket):
                 await asyncio.to_thread(self._upload.write, sent)
             case {"file": str(path)} if self._upload:
                 self._upload.begin(path)
-            case {"upload": str(name)} if not self._upload:
-                self._upload = Upload(name, is_folder=bool(sent.get("folder")))
+            case {"upload": str(name), **options} if not self._upload:
+                self._upload = Upload(name, is_folder=bool(options.get("folder")))
             case dict():
                 self._running = asyncio.create_task(self._run(sent))
 

@@ -31,9 +31,13 @@ def refusal(message: str) -> APIError:
     return APIError("INVALID_TRANSCRIPT", message)
 
 
+def _open(file: Path) -> IO[bytes]:
+    return file.open("rb")
+
+
 def in_folder(folder: Path) -> list[Member]:
     found = (
-        Member(_path(f"{folder.resolve().name}/{inner}"), file.stat().st_size, partial(file.open, "rb"))
+        Member(_path(f"{folder.resolve().name}/{inner}"), file.stat().st_size, partial(_open, file))
         for file in folder.rglob("*.json")
         if _is_wanted(inner := file.relative_to(folder).as_posix()) and file.is_file()
     )
