@@ -319,7 +319,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "ENUM_NAME_OVERRIDES": {
-        "AttentionPolicyEnum": "deployments.models.Policy",
+        "AttentionPolicyEnum": "deployments.api.serializers.POLICY_NAMES",
         "KnowledgeStateEnum": "deployments.models.KnowledgeBase.State",
         "DocumentStateEnum": "deployments.models.Document.State",
         "InboxStateEnum": "inbox.models.InboxState.values",

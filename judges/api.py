@@ -15,8 +15,8 @@ from rest_framework.views import APIView
 
 from astrabox.api.requests import StrictSerializer, validated
 from astrabox.common import limits
-from deployments.access import POLICY_ALIASES
-from deployments.models import Deployment, ModelEndpoint, Policy
+from deployments.api.serializers import POLICY_NAMES
+from deployments.models import Deployment, ModelEndpoint
 from inbox.messages.reasons import Reason
 from judges.backtest import run_backtest
 from judges.consult.model_checks import check_endpoint
@@ -67,7 +67,7 @@ class Explain(APIView):
 
 class BacktestSerializer(StrictSerializer):
     rule = serializers.CharField(required=False, allow_blank=True)
-    policy = serializers.ChoiceField([*Policy.values, *POLICY_ALIASES], required=False)
+    policy = serializers.ChoiceField(POLICY_NAMES, required=False)
     instruction = serializers.CharField(max_length=limits.INSTRUCTION_CHARS, required=False, allow_blank=True)
     screen = serializers.BooleanField(required=False)
     wait = serializers.FloatField(min_value=0, max_value=limits.WAIT_FOR_PEOPLE_SECONDS, required=False)

@@ -34,6 +34,9 @@ class UserField(serializers.RelatedField[User, Any, int]):
         return True
 
 
+POLICY_NAMES = [*Policy.values, *POLICY_ALIASES]
+
+
 class NameList(serializers.ListField):
     child = serializers.CharField(max_length=limits.KEY_CHARS, trim_whitespace=False)
 
@@ -187,7 +190,7 @@ class DeploymentSerializer(SecretBearer, serializers.ModelSerializer[Deployment]
     agent_id = serializers.PrimaryKeyRelatedField(
         source="agent", queryset=Agent.objects.all(), pk_field=serializers.UUIDField()
     )
-    attention_policy = serializers.ChoiceField([*Policy.values, *POLICY_ALIASES], required=False)
+    attention_policy = serializers.ChoiceField(POLICY_NAMES, required=False)
     response_instruction = serializers.CharField(
         max_length=limits.INSTRUCTION_CHARS, required=False, allow_blank=True, allow_null=True
     )

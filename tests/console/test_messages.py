@@ -20,8 +20,11 @@ pytestmark = pytest.mark.store
 LISTS = ["messages", "deliveries", "admissions", "sessions", "assignments"]
 FOR_OPERATORS = {
     f"console_{name}"
-    for name in "room_add room_change room_delete answer mark resend retry dismiss apply".split()  # noqa: SIM905
-} | {"console_approve", "console_dismiss_delivery", "console_resume"}
+    for name in (
+        *("room_add", "room_change", "room_delete", "answer", "mark", "resend", "retry", "dismiss", "apply"),
+        *("approve", "dismiss_delivery", "resume", "vote", "correct", "accept", "approve_answer"),
+    )
+} | {"inbox_memory_delete", *(f"deployments_savedanswer_{verb}" for verb in ("add", "change", "delete"))}
 
 
 @pytest.fixture

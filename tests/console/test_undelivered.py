@@ -87,7 +87,7 @@ def test_a_webhook_with_no_callback_shows_its_replies(make_bot, model, console):
 
 
 def test_the_tokens_of_every_paid_call_are_counted_but_trials_spend_no_token_budget(
-    make_bot, api, model, console
+    make_bot, api, model, console, worker
 ):
     bot = make_bot({"daily_token_budget": 19}, attention_policy="proactive")
     model.verdicts.append(Say("This is no verdict."))
@@ -97,6 +97,7 @@ def test_the_tokens_of_every_paid_call_are_counted_but_trials_spend_no_token_bud
 
     tiles = {tile.label: tile.value for tile in console.get("/admin/").context["tiles"]}
     assert (len(model.judged), tiles["Tokens today"]) == (3, str(3 * 18))
+    worker.lose_nudges()  # The judge's retry would spend the rest.
     assert bot.send("hello").outcome == "answered"
 
 

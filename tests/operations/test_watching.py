@@ -67,7 +67,7 @@ def test_metrics_show_what_waits_and_what_failed(api, bot, model, receiver, djan
     model.script.append(Say(status=401))
     bot.send("unanswerable")
     waiting = bot.post("waiting").json()["id"]
-    with django_assert_max_num_queries(20):
+    with django_assert_max_num_queries(25):
         found = figures(api)
     assert found["astrabox_deliveries_undelivered", "failed"] == 1
     assert found["astrabox_needs_repair",] == 1

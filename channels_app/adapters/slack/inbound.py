@@ -55,7 +55,7 @@ class Reader:
                     "reaction": str(emoji),
                     "item": {"channel": str(channel), "ts": str(ts)},
                 }
-            }:
+            } if user and channel:
                 return ChannelInbound(
                     reaction=ChannelReaction(keys.message(channel, ts), emoji, kind == "reaction_removed"),
                     participant=keys.user(user),

@@ -25,9 +25,10 @@ class Limiter:
         return await self.limits.send(method, f"/channels/{channel}/{route}", lambda: self._answer(channel))
 
     async def _answer(self, channel):
-        await asyncio.sleep(0)
         self.times.append(now := time.monotonic())
-        if sum(at > now - 1 for at in self.times) > 50:
+        within_a_second = sum(at > now - 1 for at in self.times)
+        await asyncio.sleep(0)
+        if within_a_second > 50:
             return httpx2.Response(429, headers={"x-ratelimit-global": "true", "retry-after": "1"})
         ends, left = self.windows.get(channel, (0, 0))
         ends, left = self.windows[channel] = (

@@ -34,6 +34,8 @@ def expected(payload, bot):
     event = payload.get("event", {})
     if payload.get("type") == "block_actions":
         return "press" if payload["actions"][0].get("value") else "ignored"
+    if event.get("type") in ("reaction_added", "reaction_removed"):
+        return "reaction"
     spoken = event.get("type") in ("message", "app_mention") and "subtype" not in event
     return "message" if spoken and event["user"] not in (bot, "USLACK") else "ignored"
 
@@ -43,7 +45,8 @@ def test_every_recorded_payload_is_understood_or_ignored_with_a_reason():
     outcomes = []
     for payload, bot in recorded():
         inbound = resolve(payload, bot_user_id=bot)
-        outcomes.append("ignored" if inbound.ignore_reason else "press" if inbound.action else "message")
+        kinds = {"ignored": inbound.ignore_reason, "press": inbound.action, "reaction": inbound.reaction}
+        outcomes.append(next((kind for kind, found in kinds.items() if found), "message"))
         assert outcomes[-1] == expected(payload, bot), payload
         assert "cannot be read" not in (inbound.ignore_reason or ""), payload
         if outcomes[-1] == "message":
@@ -53,7 +56,7 @@ def test_every_recorded_payload_is_understood_or_ignored_with_a_reason():
             assert len(inbound.attachments) == len(event.get("files", []))
 
     assert len(outcomes) > 40
-    assert set(outcomes) == {"message", "press", "ignored"}
+    assert set(outcomes) == {"message", "press", "reaction", "ignored"}
 
 
 @needs_data
