@@ -121,10 +121,10 @@ def test_the_first_run_leads_to_a_first_reply(open_page, empty_install, server_m
         bot.say(chat, "When is my invoice due?")
         bot.wait_for_sent(chat)
         assert chat.texts == ["It is due on Friday."]
-    assert "You answer questions about invoices." in server_model.requests[-1].system
-    assert server_model.requests[-1].headers["authorization"] == "Bearer sk-first-run-key"
-    page.get_by_role("link", name="Get started").click()
-    expect(page.get_by_role("heading", name="You are set up")).to_be_visible()
+        assert "You answer questions about invoices." in server_model.requests[-1].system
+        assert server_model.requests[-1].headers["authorization"] == "Bearer sk-first-run-key"
+        page.get_by_role("link", name="Get started").click()
+        expect(page.get_by_role("heading", name="You are set up")).to_be_visible()
 
 
 def connect_model(page, model):
