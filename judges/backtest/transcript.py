@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
@@ -66,7 +67,7 @@ def read_transcript(path: Path) -> list[Line]:
         if path.is_dir():
             return read_export(str(path), files.in_folder(path))
         with path.open("rb") as file:
-            return read_file(file if file.seekable() else io.BytesIO(file.read()), str(path))
+            return read_file(file, str(path)) if file.seekable() else _read_pipe(file, str(path))
     except OSError as error:
         raise APIError("UNREADABLE_FILE", f"{path} cannot be read: {error.strerror or error}.") from None
 
@@ -89,10 +90,17 @@ def read_file(file: IO[bytes], name: str) -> list[Line]:
     return read_export(name, [files.Member(PurePosixPath(name), size, lambda: file)])
 
 
+def _read_pipe(pipe: IO[bytes], name: str) -> list[Line]:
+    with TemporaryFile() as file:
+        while data := pipe.read(limits.MIB):
+            file.write(data)
+            files.check_size(name, file.tell())
+        return read_file(file, name)
+
+
 def _read_archive(file: IO[bytes], name: str) -> list[Line]:
     try:
-        # Slack writes names in UTF-8 without marking them so.
-        with ZipFile(file, metadata_encoding="utf-8") as archive:
+        with ZipFile(file) as archive:
             return read_export(name, files.in_archive(archive, name))
     except (BadZipFile, EOFError, NotImplementedError, ValueError, zlib.error) as error:
         raise files.refusal(f"{name} cannot be unpacked ({error}). Download it again.") from None
@@ -107,12 +115,14 @@ def _is_json_lines(first_line: bytes, name: str) -> bool:
 
 
 def _read_json_lines(file: IO[bytes], name: str) -> list[Line]:
-    now = timezone.now()
+    now, lines = timezone.now(), []
     try:
         with io.TextIOWrapper(file, encoding="utf-8-sig") as texts:
-            lines = [
-                _record(name, n, text).as_line(n, now) for n, text in enumerate(texts, 1) if text.strip()
-            ]
+            for number, text in enumerate(iter(lambda: texts.readline(files.ENTRY_BYTES + 1), ""), 1):
+                files.check_entry(f"{name}, line {number},", len(text))
+                if text.strip():
+                    lines.append(_record(name, number, text).as_line(number, now))
+                    files.check_messages(name, len(lines))
     except UnicodeDecodeError:
         raise _not_utf8(name) from None
     if not lines:

@@ -23,7 +23,7 @@ _SAME_SITTING = timedelta(minutes=5)
 # These scripts put no spaces between words, so each character counts as one.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+(?:['\u2019.-]\w+)*")
 _OPENING = re.compile(r"\s*@?([^\s,:]+)\s*([,:])?")
-_LINK = re.compile(r"\w+://\S+")
+_LINK = re.compile(r"\b\w++://\S+")
 _HANDLE = re.compile(r"\s*<?@(?!(?:here|channel|everyone|room|all)\b)\w")
 _QUESTION_MARK = re.compile("[?\u00bf\u061f\uff1f]")
 _ASKS = re.compile(

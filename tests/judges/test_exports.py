@@ -1,9 +1,11 @@
 """Reading the exports of Slack, Telegram Desktop and DiscordChatExporter."""
 
 import json
+import unicodedata
 import zipfile
 from contextlib import suppress
 from io import BytesIO
+from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +14,8 @@ from hypothesis import strategies as st
 from astrabox.common.utils.errors import APIError
 from judges.backtest import read_transcript
 from judges.backtest.exports import files
+from judges.backtest.exports.reading import read_export
+from judges.backtest.questions import questions_in
 from judges.backtest.transcript import read_file
 from tests.judges import exports
 from tests.judges.exports import TALK, WRITERS, Said, save
@@ -86,6 +90,34 @@ def test_a_slack_folder_that_macos_packed_again(tmp_path):
     assert (len(lines), lines[0].facts.chat) == (len(TALK), "slack:chat:C1")
 
 
+@pytest.mark.parametrize(("form", "encoding"), [("NFC", "utf-8"), ("NFD", "utf-8"), ("NFC", "cp850")])
+def test_a_zip_that_does_not_mark_the_encoding_of_its_names(tmp_path, form, encoding):
+    """As Slack, macOS and Windows write them."""
+    name = unicodedata.normalize(form, "aide-générale").encode(encoding)
+    root = exports.slack_folder(tmp_path, TALK)
+    (root / "aide-générale").rename(root / ("Z" * len(name)))
+    data = exports.zipped(root).read_bytes().replace(b"Z" * len(name), name)
+
+    rooms = {(line.facts.chat, line.facts.room.title) for line in read_file(BytesIO(data), "export.zip")}
+
+    assert rooms == {("slack:chat:C1", "#aide-générale")}
+
+
+@pytest.mark.parametrize(
+    ("write", "other", "content"),
+    [
+        (exports.slack_folder, "*/FC:F07ABC1234:Plan/2025-05-01.json", [exports.slack_message(HELLO)]),
+        (exports.slack_folder, "*/FC_F07ABC1234_Plan/2025-05-01.json", [exports.slack_message(HELLO)]),
+        (exports.telegram_file, "ChatExport/files/2025-05-01.json", {"sent": "by somebody"}),
+        (exports.discord_file, "help.json_Files/a.json", exports.telegram_chat([{"id": 1, "type": "x"}])),
+    ],
+)
+def test_comments_on_canvases_and_files_that_people_sent_are_not_chats(tmp_path, write, other, content):
+    path = write(tmp_path, TALK)
+    save(tmp_path / other.replace("*", path.name), content)
+    assert len(read_transcript(tmp_path)) == len(TALK)
+
+
 def test_telegram_formatting_topics_and_deleted_accounts(tmp_path):
     def message(second, reply_to=None, **more):
         return exports.telegram_message(Said(second, "Bob", "x", reply_to), **more)
@@ -116,6 +148,33 @@ def test_telegram_formatting_topics_and_deleted_accounts(tmp_path):
     )
 
 
+def test_a_telegram_forum_whose_topics_are_older_than_the_export(tmp_path):
+    talk = [Said(each.second, each.name, each.text, each.reply_to or 2) for each in TALK]
+
+    found = questions_in(read_transcript(exports.telegram_file(tmp_path, talk)))
+
+    assert [bool(each.answer) for each in found] == [True, False, False, True]
+
+
+def test_telegrams_rich_messages_and_files_without_a_name(tmp_path):
+    def plain(text):
+        return {"type": "plain", "text": text}
+
+    run = {"type": "concat", "text": [plain("Run "), {"type": "code", "text": plain("make")}]}
+    blocks = [
+        {"type": "heading", "text": plain("Steps")},
+        {"type": "list", "items": [{"content": "text", "text": text} for text in (run, plain("Wait"))]},
+    ]
+    messages = [
+        exports.telegram_message(TALK[0], text=None, rich_message={"rtl": False, "blocks": blocks}),
+        exports.telegram_message(TALK[1], text="", file="(File not included.)"),
+    ]
+
+    lines = read_transcript(save(tmp_path / "result.json", exports.telegram_chat(messages)))
+
+    assert [line.text for line in lines] == ["Steps\nRun make\nWait", "[file: document]"]
+
+
 def test_of_a_whole_telegram_account_only_the_groups_are_read(tmp_path):
     said = [exports.telegram_message(HELLO)]
     account = {
@@ -144,6 +203,29 @@ def test_a_folder_of_discord_files_joins_threads_to_their_channel(tmp_path):
 
     assert (answer.text, answer.facts.chat) == ("@Ann Lee fixed :ok:", question.facts.chat)
     assert answer.facts.thread_root.key == question.id
+
+
+@pytest.mark.parametrize("thread", ["9", "10"], ids=["opened by itself", "a forum's post"])
+def test_the_first_message_of_a_discord_thread_can_be_its_question(tmp_path, thread):
+    messages = [exports.discord_message(TALK[0]), exports.discord_message(HELLO)]
+    chat = exports.discord_chat(messages, id=thread, type="GuildPrivateThread", categoryId="77")
+
+    (question,) = questions_in(read_transcript(save(tmp_path / "t.json", chat)))
+
+    assert (question.line.text, question.answer.text) == (TALK[0].text, "hello")
+
+
+@pytest.mark.parametrize("name", ["A.json", "Z.json"])
+def test_a_message_that_its_discord_thread_repeats_stays_in_the_channel(tmp_path, name):
+    exports.discord_file(tmp_path, TALK[:1])
+    forward = {"content": "", "forwardedMessage": {"content": "See", "attachments": [{"fileName": "a.txt"}]}}
+    messages = [exports.discord_message(TALK[0]), exports.discord_message(HELLO, **forward)]
+    save(tmp_path / name, exports.discord_chat(messages, id="10", type="GuildPublicThread", categoryId="77"))
+
+    question, answer = read_transcript(tmp_path)
+
+    assert (question.conversation, answer.conversation) == ("discord:chat:77", "discord:chat:77/thread/10")
+    assert answer.text == "See\n[file: a.txt]"
 
 
 @pytest.mark.parametrize("write", [exports.telegram_file, exports.discord_file])
@@ -184,7 +266,21 @@ def test_an_archive_past_a_limit_is_not_unpacked(tmp_path, monkeypatch, limit):
         read_transcript(path)
 
 
-@pytest.mark.parametrize("write", WRITERS)
+def json_lines(folder, talk):
+    rows = ({"room": "help", "sender": said.name, "text": said.text} for said in talk)
+    (folder / "talk.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder / "talk.jsonl"
+
+
+@pytest.mark.parametrize("write", [*WRITERS, json_lines])
+def test_the_limit_on_one_message_does_not_count_its_neighbours(tmp_path, monkeypatch, write):
+    monkeypatch.setattr(files, "ENTRY_BYTES", 200_000)
+    assert len(read_transcript(write(tmp_path, [Said(n, "Bob", "a" * 20_000) for n in range(1, 21)]))) == 20
+    with pytest.raises(APIError, match="has a message or entry past the limit"):
+        read_transcript(write(tmp_path, [Said(1, "Bob", "a" * 400_000)]))
+
+
+@pytest.mark.parametrize("write", [*WRITERS, json_lines])
 def test_too_many_messages_are_refused(tmp_path, monkeypatch, write):
     monkeypatch.setattr(files, "MOST_MESSAGES", len(TALK) - 1)
     with pytest.raises(APIError, match="past the limit of 7 messages"):
@@ -207,6 +303,20 @@ def test_any_text_comes_back_as_it_was_typed(text):
     said = Said(1, "Bob", f"a{text}b")
     for data in packed(lambda write: write(said)):
         assert [line.text for line in read_file(BytesIO(data), "export")] == [said.text]
+
+
+@seeded
+@given(st.text(st.sampled_from('\\x01"\x01\x1f')), st.integers(1, 9))
+def test_telegrams_own_escapes_are_read_wherever_the_file_is_cut_into_pieces(text, size):
+    class InPieces(BytesIO):
+        def read(self, most):
+            return super().read(size if most > 3 else most)
+
+    chat = json.dumps(exports.telegram_chat([exports.telegram_message(Said(1, "Bob", f"a{text}b"))]))
+    data = chat.replace("\\u00", "\\x").encode()
+    member = files.Member(PurePosixPath("result.json"), len(data), lambda: InPieces(data))
+
+    assert [line.text for line in read_export("export", [member])] == [f"a{text}b"]
 
 
 JSON = st.recursive(

@@ -13,6 +13,7 @@ from judges.backtest.history import Line
 
 # A type that the exporter has no name for is written as its number. The last two answer commands.
 _SPOKEN = {"Default", "Reply", "20", "23"}
+_THREAD_STARTER = {"21", "ThreadStarterMessage"}
 # Left as they are by `--markdown false`.
 _MENTION = re.compile(r"<@!?(\d+)>")
 _EMOJI = re.compile(r"<a?(:\w+:)\d+>")
@@ -44,6 +45,7 @@ class _Reference(Record):
 
 class _Forwarded(Record):
     content: str = ""
+    attachments: list[_Attachment] = []
 
 
 class _Message(Record):
@@ -63,10 +65,13 @@ class Chat:
 
     def __init__(self) -> None:
         self._posts: list[Post] = []
+        self._starts_in_channel = False
 
     def add(self, value: Any, where: str) -> None:
         if (message := checked(_Message, value, where)).type in _SPOKEN:
             self._posts.append(_post(message))
+        elif message.type in _THREAD_STARTER:
+            self._starts_in_channel = True
 
     def is_named_by(self, header: Mapping[str, Any]) -> bool:
         return "channel" in header
@@ -78,20 +83,23 @@ class Chat:
         channel = checked(_Channel, header["channel"], f"{where}, channel")
         if not (channel.type.endswith("Thread") and channel.parent_id):
             return lines_of(self._posts, ChannelRoom(f"discord:chat:{channel.id}", title=f"#{channel.name}"))
-        thread = ChannelThread(channel.id)  # It has the ID of the message that it started from.
+        # A thread has the ID of the message that it started from. One opened by itself has no such message.
+        root = self._posts[0].id if self._posts and not self._starts_in_channel else channel.id
+        thread = ChannelThread(channel.id, key=root)
         room = ChannelRoom(f"discord:chat:{channel.parent_id}", title=f"#{channel.parent}")
         return lines_of((replace(post, thread=thread) for post in self._posts), room)
 
 
 def _post(message: _Message) -> Post:
     author, names = message.author, {user.id: user.nickname or user.name for user in message.mentions}
-    text = message.content or (message.forwarded.content if message.forwarded else "")
+    shown = message.forwarded or message
+    text = message.content or shown.content
     text = _MENTION.sub(lambda found: f"@{names.get(found[1]) or found[1]}", _EMOJI.sub(r"\1", text))
     return Post(
         id=message.id,
         sender=f"discord:user:{author.id}",
         profile=profile(author.nickname, author.name, author.is_bot),
-        text=with_files(text, (file.name for file in message.attachments)),
+        text=with_files(text, (file.name for file in shown.attachments)),
         sent_at=message.timestamp,
         reply_to=message.reference.message_id if message.reference and message.type == "Reply" else None,
     )

@@ -16,6 +16,8 @@ MOST_BYTES = 1024 * limits.MIB
 """Of JSON, once unpacked."""
 MOST_FILES = 100_000
 MOST_MESSAGES = 500_000
+ENTRY_BYTES = 10 * limits.MIB
+"""Of one message, or one entry of a list such as Slack's channels with their members."""
 
 _ENCRYPTED = 0x1
 
@@ -74,6 +76,11 @@ def check_messages(name: str, count: int) -> None:
         )
 
 
+def check_entry(name: str, size: int) -> None:
+    if size > ENTRY_BYTES:
+        raise refusal(f"{name} has a message or entry past the limit of {ENTRY_BYTES // limits.MIB} MiB.")
+
+
 def _within_limits(name: str, members: Iterable[Member]) -> list[Member]:
     listed = list(islice(members, MOST_FILES + 1))
     check_count(name, len(listed))
@@ -82,8 +89,11 @@ def _within_limits(name: str, members: Iterable[Member]) -> list[Member]:
 
 
 def _is_wanted(name: str) -> bool:
-    """Whether it is JSON, and not one of the `._` files that macOS adds beside each real one."""
-    return name.endswith(".json") and not _path(name).name.startswith(".")
+    """Whether it is JSON. macOS adds `._` files, and DiscordChatExporter saves attachments in a folder."""
+    if not name.endswith(".json"):
+        return False
+    path = _path(name)
+    return not (path.name.startswith(".") or path.parent.name.endswith(".json_Files"))
 
 
 def _path(name: str) -> PurePosixPath:

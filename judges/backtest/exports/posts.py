@@ -73,7 +73,9 @@ def lines_of(posts: Iterable[Post], room: ChannelRoom, prefix: str = "") -> Iter
         if not post.text.strip():
             continue
         thread = post.thread and ChannelThread(
-            post.thread.message_id, post.thread.kind, key=f"{prefix}{post.thread.message_id}"
+            post.thread.message_id,
+            post.thread.kind,
+            key=f"{prefix}{post.thread.key or post.thread.message_id}",
         )
         yield Line(
             id=prefix + post.id,

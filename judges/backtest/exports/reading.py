@@ -24,8 +24,12 @@ class _Found(NamedTuple):
 def read_export(name: str, members: Sequence[Member]) -> list[Line]:
     """Return the messages, oldest first. One that two files hold counts once."""
     lines: dict[str, Line] = {}
+    # Beside Telegram's result.json lie the files that people sent, which may be JSON too.
+    members = [each for each in members if each.path.name == "result.json"] or members
     for line in slack.read(members) if any(map(slack.is_day, members)) else _chat_lines(name, members):
-        lines.setdefault(line.id, line)
+        # A Discord thread's file may repeat the channel's message that it started from.
+        if line.id not in lines or not line.facts.thread_root:
+            lines[line.id] = line
         check_messages(name, len(lines))
     if not lines:
         raise refusal(f"{name} holds no message that anybody wrote in a group.")
@@ -34,16 +38,17 @@ def read_export(name: str, members: Sequence[Member]) -> list[Line]:
 
 def _chat_lines(name: str, members: Sequence[Member]) -> Iterator[Line]:
     """Yield the lines of the groups or, if the export is of one chat, of that whatever it is."""
-    chats: list[_Found] = []
-    # Beside result.json lie the files that people sent, which may be JSON too.
-    for member in [each for each in members if each.path.name == "result.json"] or members:
+    count, last = 0, None
+    for member in members:
         with cursor_in(member) as cursor:
-            chats += _chats_in(cursor, str(member.path))
-    if not chats:
+            for last in _chats_in(cursor, str(member.path)):
+                count += 1
+                if last.is_group:
+                    yield from last.lines
+    if last is None:
         raise refusal(f"{name} is not a history that can be read. {ACCEPTED}")
-    for chat in chats:
-        if chat.is_group or len(chats) == 1:
-            yield from chat.lines
+    if count == 1 and not last.is_group:
+        yield from last.lines
 
 
 def _chats_in(cursor: Cursor, where: str) -> Iterator[_Found]:

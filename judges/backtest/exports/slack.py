@@ -4,6 +4,7 @@ https://slack.com/help/articles/220556107-How-to-read-Slack-data-exports
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated
@@ -11,12 +12,14 @@ from typing import Annotated
 from pydantic import Field
 
 from astrabox.seams.channel import ChannelRoom, ChannelSender, ChannelThread
-from judges.backtest.exports.files import Member, refusal
+from judges.backtest.exports.files import MOST_MESSAGES, Member, refusal
 from judges.backtest.exports.posts import Post, R, Record, checked, lines_of, profile, with_files
 from judges.backtest.exports.streaming import cursor_in
 from judges.backtest.history import Line
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
+# The comments on a canvas or a list. Systems that allow no colon in a name put another character there.
+_COMMENTS = re.compile(r"FC.F[A-Z0-9]{6,}")
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _SPOKEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast"}
 _SLACK_ITSELF = {"USLACK", "USLACKBOT"}
@@ -70,15 +73,22 @@ def is_day(member: Member) -> bool:
 def read(members: Sequence[Member]) -> Iterator[Line]:
     """Yield the messages of the channels. Direct messages are left out, as the Agent is not in them."""
     users = {user.id: user for user in _listed(members, _User, "users.json", "org_users.json")}
-    channels = {each.name: each.id for each in _listed(members, _Channel, "channels.json", "groups.json")}
+    channels = list(_listed(members, _Channel, "channels.json", "groups.json"))
+    by_folder = {folder: each for each in channels for folder in _folder_names(each.name)}
     private = {each.name or each.id for each in _listed(members, _Channel, "dms.json", "mpims.json")}
-    names = {id_: name for name, id_ in channels.items()} | {id_: user.shown for id_, user in users.items()}
+    names = {each.id: each.name for each in channels} | {id_: user.shown for id_, user in users.items()}
     for day in filter(is_day, members):
-        if (folder := day.path.parent.name) not in private:
-            channel = channels.get(folder, folder)
-            room = ChannelRoom(f"slack:chat:{channel}", title=f"#{folder}")
+        if (folder := day.path.parent.name) not in private and not _COMMENTS.match(folder):
+            channel = by_folder.get(folder) or _Channel(id=folder, name=folder)
+            room = ChannelRoom(f"slack:chat:{channel.id}", title=f"#{channel.name}")
             spoken = filter(_is_spoken, _records(day, _Message))
-            yield from lines_of((_post(each, users, names) for each in spoken), room, f"{channel}:")
+            yield from lines_of((_post(each, users, names) for each in spoken), room, f"{channel.id}:")
+
+
+def _folder_names(channel: str) -> list[str]:
+    """Slack and macOS write a ZIP's names in UTF-8 without marking them, so they read as code page 437."""
+    forms = (unicodedata.normalize(form, channel) for form in ("NFC", "NFD"))
+    return [channel, *(form.encode().decode("cp437") for form in forms)]
 
 
 def _listed(members: Sequence[Member], kind: type[R], *names: str) -> Iterator[R]:
@@ -92,6 +102,8 @@ def _records(member: Member, kind: type[R]) -> Iterator[R]:
         if not cursor.at_array:
             raise refusal(f"{member.path} is not a list, as it is in a Slack export.")
         for number in cursor.items():
+            if number > MOST_MESSAGES:
+                raise refusal(f"{member.path} has more than the limit of {MOST_MESSAGES:,} entries.")
             yield checked(kind, cursor.value(), f"{member.path}, entry {number}")
 
 

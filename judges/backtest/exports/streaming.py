@@ -1,22 +1,43 @@
 """Reading JSON a value at a time. Parsed whole, a large export takes ten times its size in memory."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import ijson
 
 from astrabox.common import limits
-from judges.backtest.exports.files import Member, refusal
+from judges.backtest.exports.files import Member, check_entry, refusal
+
+_ESCAPE = re.compile(rb"\\[\\x]")
+
+
+class _Source:
+    """A file as the parser reads it, which refuses to go on for too long within one entry."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        self.entry_bytes = 0
+
+    def read(self, size: int) -> bytes:
+        check_entry(self._name, self.entry_bytes)
+        data = self._file.read(size)
+        if (len(data) - len(data.rstrip(b"\\"))) % 2:
+            data += self._file.read(1)
+        self.entry_bytes += len(data)
+        # Many versions of Telegram Desktop write a control character as \x01, which JSON does not allow.
+        return _ESCAPE.sub(lambda found: rb"\u00" if found[0] == rb"\x" else found[0], data)
 
 
 class Cursor:
     """A place in a JSON document. Each value is taken once, with `keys`, `items`, `value` or `skip`."""
 
-    def __init__(self, events: Iterator[tuple[str, Any]]) -> None:
-        self._events, self._depth = events, 0
-        self._kind, self._scalar = next(events)
+    def __init__(self, source: _Source) -> None:
+        self._source, self._depth = source, 0
+        self._events: Iterator[tuple[str, Any]] = ijson.basic_parse(source)
+        self._kind, self._scalar = next(self._events)
 
     @property
     def at_object(self) -> bool:
@@ -38,15 +59,24 @@ class Cursor:
         return self._until("end_array")
 
     def value(self) -> Any:
-        if self._kind == "start_map":
-            return {key: self.value() for key in self.keys()}
-        if self._kind == "start_array":
-            return [self.value() for _ in self.items()]
-        return self._scalar
+        self._source.entry_bytes = 0
+        return self._whole()
 
     def skip(self) -> None:
+        self._source.entry_bytes = 0
         for _ in self.keys() if self.at_object else self.items() if self.at_array else ():
             self.skip()
+
+    def finish(self) -> None:
+        """Fail if more follows, as when two exports were joined."""
+        next(self._events, None)
+
+    def _whole(self) -> Any:
+        if self._kind == "start_map":
+            return {key: self._whole() for key in self.keys()}
+        if self._kind == "start_array":
+            return [self._whole() for _ in self.items()]
+        return self._scalar
 
     def _until(self, end: str) -> Iterator[int]:
         self._depth += 1
@@ -66,9 +96,8 @@ def cursor_in(member: Member) -> Iterator[Cursor]:
         if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
             file.seek(0)
         try:
-            events = ijson.basic_parse(file)
-            yield Cursor(events)
-            next(events, None)  # Fails if more follows, as when two exports were joined.
+            yield (cursor := Cursor(_Source(file, str(member.path))))
+            cursor.finish()
         except (ijson.JSONError, UnicodeDecodeError, ArithmeticError) as error:
             raise refusal(
                 f"{member.path} is not whole JSON in UTF-8 ({_cause(error)}). Export it again, "

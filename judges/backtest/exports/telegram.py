@@ -11,6 +11,7 @@ from judges.backtest.history import Line
 
 _CHANNEL_IDS_FROM = 10**12
 _GROUPS = ("private_group", "private_supergroup", "public_supergroup")
+_RICH_PARTS = ("title", "text", "blocks", "items", "rows", "cells", "caption")
 
 
 class _Header(Record):
@@ -46,11 +47,15 @@ class _Message(Record):
     """Null for a deleted account."""
     from_id: str = ""
     text: str | list[str | _Span] = ""
-    reply_to_message_id: str | None = None
+    rich_message: dict[str, Any] = {}
+    """Stands in for `text` in a message with headings, lists or tables."""
+    reply_to_message_id: int | None = None
     reply_to_peer_id: str | None = None
     """Given when the quoted message is in another chat."""
     photo: str = ""
+    file: str = ""
     file_name: str = ""
+    """Older exports do not have it."""
     media_type: str = ""
 
 
@@ -59,31 +64,38 @@ class Chat:
 
     def __init__(self) -> None:
         self._posts: list[Post] = []
-        self._topics: dict[str, ChannelThread] = {}
+        self._topics: dict[int, ChannelThread] = {}
+        self._first_id: int | None = None
 
     def add(self, value: Any, where: str) -> None:
         if isinstance(value, dict) and value.get("type") == "unsupported":
             return
         message = checked(_Message, value, where)
+        if self._first_id is None:
+            self._first_id = message.id
         if message.action == "topic_created":
-            self._topics[str(message.id)] = ChannelThread(message.id, "topic")
+            self._topics[message.id] = ChannelThread(message.id, "topic")
         elif message.type == "message":
             self._posts.append(self._post(message))
 
     def _post(self, message: _Message) -> Post:
         """A forum's message quotes the notice that opened its topic, or else a message in that topic."""
         quoted = None if message.reply_to_peer_id else message.reply_to_message_id
-        if topic := self._topics.get(quoted or ""):
-            self._topics[str(message.id)] = topic
-        text = "".join(part if isinstance(part, str) else part.shown for part in message.text).strip()
-        file = "photo" if message.photo else message.file_name or message.media_type
+        if topic := self._topics.get(quoted or 0):
+            self._topics[message.id] = topic
+        # What is older than the export may be a topic's notice too, and then nobody is being answered.
+        if quoted and (quoted < (self._first_id or 0) or (topic and topic.message_id == quoted)):
+            quoted = None
+        text = _words_of(message.rich_message) or _shown(message.text)
+        unnamed = message.media_type or (message.file and "document")
+        file = "photo" if message.photo else message.file_name or unnamed
         return Post(
             id=str(message.id),
             sender=_subject(message.from_id or message.name or ""),
             profile=profile(message.name),
-            text=with_files(text, filter(None, [file])),
+            text=with_files(text.strip(), filter(None, [file])),
             sent_at=message.date_unixtime or message.date,
-            reply_to=None if topic and str(topic.message_id) == quoted else quoted,
+            reply_to=str(quoted) if quoted else None,
             thread=topic,
         )
 
@@ -97,6 +109,20 @@ class Chat:
         chat = checked(_Header, header, where)
         id_ = _as_bots_see_it(chat)
         return lines_of(self._posts, ChannelRoom(f"tg:chat:{id_}", title=chat.name), f"{id_}:")
+
+
+def _shown(text: str | list[str | _Span]) -> str:
+    return text if isinstance(text, str) else "".join(s if isinstance(s, str) else s.shown for s in text)
+
+
+def _words_of(part: Any, between: str = "") -> str:
+    """The text of a rich message. What a `text` lists runs on, and any other list has a line for each."""
+    if isinstance(part, list):
+        return between.join(filter(None, map(_words_of, part)))
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else ""
+    inner = (_words_of(part.get(key), "" if key == "text" else "\n") for key in _RICH_PARTS)
+    return "\n".join(filter(None, inner))
 
 
 def _as_bots_see_it(chat: _Header) -> int:
