@@ -109,6 +109,7 @@ class ChannelDescriptor:
     execution_modes: tuple[str, ...] = EXECUTION_MODES
     participant_format: str | None = None
     participant_example: str | None = None
+    """By default, the example in `participant_ids`."""
     participant_ids: ChannelIdFormat | None = None
     chat_ids: ChannelIdFormat | None = None
     account_fields: tuple[str, ...] = ()
@@ -116,6 +117,10 @@ class ChannelDescriptor:
 
     A setting that is left unset stands for every value.
     """
+
+    def __post_init__(self) -> None:
+        if self.participant_example is None and self.participant_ids:
+            object.__setattr__(self, "participant_example", self.participant_ids.example)
 
 
 @dataclass(frozen=True)

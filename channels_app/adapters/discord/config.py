@@ -36,7 +36,6 @@ DESCRIPTOR = ChannelDescriptor(
     setup_url="https://discord.com/developers/applications",
     documentation_url="https://discord.com/developers/docs/quick-start/getting-started",
     participant_format="discord:user:ID",
-    participant_example="discord:user:80351110224678912",
     participant_ids=ChannelIdFormat(
         r"discord:user:\d+", "discord:user:80351110224678912", (("discord:user:", r"\d{17,20}"),)
     ),

@@ -35,7 +35,6 @@ DESCRIPTOR = ChannelDescriptor(
     ),
     documentation_url="https://spec.matrix.org/latest/client-server-api/#login",
     participant_format="matrix:user:ID",
-    participant_example="matrix:user:@alice:example.org",
     participant_ids=ChannelIdFormat(
         r"matrix:user:@[^:]*:.+", "matrix:user:@alice:example.org", (("matrix:user:", r"@[^:\s]+:\S+"),)
     ),

@@ -52,7 +52,6 @@ DESCRIPTOR = ChannelDescriptor(
     ),
     documentation_url="https://github.com/satorijs/docs",
     participant_format="PLATFORM:user:ID",
-    participant_example="qq:user:10001",
     participant_ids=ChannelIdFormat(".+:user:.+", "qq:user:10001"),
     chat_ids=ChannelIdFormat(".+:chat:.+", "qq:chat:20002"),
     account_fields=("endpoint", "login"),

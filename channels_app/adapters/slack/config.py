@@ -61,7 +61,6 @@ DESCRIPTOR = ChannelDescriptor(
     setup_url="https://api.slack.com/apps",
     documentation_url="https://docs.slack.dev/app-manifests/",
     participant_format="slack:user:ID",
-    participant_example="slack:user:U024BE7LH",
     participant_ids=ChannelIdFormat(
         r"slack:user:[A-Z0-9]+", "slack:user:U024BE7LH", (("slack:user:", r"[UWB](?=.*\d)[A-Z0-9]{8,}"),)
     ),

@@ -78,7 +78,6 @@ DESCRIPTOR = ChannelDescriptor(
     setup_url="https://t.me/BotFather",
     documentation_url="https://core.telegram.org/bots/features#botfather",
     participant_format="tg:user:ID, or tg:chat:ID for a message sent as a chat",
-    participant_example="tg:user:123456789",
     participant_ids=ChannelIdFormat(
         r"tg:user:\d+|tg:chat:-?\d+", "tg:user:123456789", (("tg:user:", r"\d+"), ("tg:chat:", r"-\d+"))
     ),
