@@ -14,8 +14,8 @@ notice_posted = Signal()
 reply_overtaken = Signal()
 """A person answered what a settled `turn` of a `deployment` answers unasked. Sent under the Team's lock."""
 
-asker_mentioned = Signal()
-"""A `mention`'s Turn takes over from its sender's drafts. Its one receiver returns those drafts' Turns."""
+drafts_unwanted = Signal()
+"""A `message` ends its sender's drafts in that chat, for a `reason`. Its one receiver returns their Turns."""
 
 text_posted = Signal()
 """A schedule's fixed text is due: `deployment` and `run`. Sent in the transaction that stores the Run."""

@@ -16,6 +16,7 @@ from deployments.models import Deployment
 from inbox.locks import assert_team_locked, team_lock
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Conversation, Message, OutputEvent, Turn
+from inbox.turns.finish import end_review
 
 
 def hold(deployment: Deployment, turn: Turn, event: OutputEvent, text: str, reply_context: Any) -> None:
@@ -83,3 +84,4 @@ def _end_messages(draft: Delivery, outcome: Outcome, reason: Reason) -> None:
     if draft.turn_id:
         waiting = Message.objects.filter(turn=draft.turn_id, reason_code=Reason.AWAITING_REVIEW)
         waiting.update(**Message.ending(outcome, reason))
+        end_review(draft.turn_id)

@@ -10,7 +10,8 @@ from channels_app.tasks import deliveries
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Message, Turn
-from inbox.signals import asker_mentioned, reply_overtaken
+from inbox.signals import drafts_unwanted, reply_overtaken
+from inbox.turns.finish import end_review
 from inbox.turns.overtaking import is_overtaken
 
 
@@ -27,6 +28,7 @@ def withdraw(turn: Turn, why: str) -> bool:
     for part in parts:
         part.release(state=Delivery.State.WITHDRAWN, error=why, pauses_chat=False, stale_at=None)
     Turn.objects.filter(pk=turn.pk).update(text="", citations=None)
+    end_review(turn.pk)
     nudge_next(parts[0])
     return True
 
@@ -44,13 +46,13 @@ def withdraw_if_overtaken(turn: Turn | None, **_: Any) -> None:
         turn.messages.update(**Message.ending(Outcome.SILENT, Reason.ANSWERED_BY_PERSON))
 
 
-@receiver(asker_mentioned)
-def withdraw_drafts_for_asker(mention: Message, **_: Any) -> list[Turn]:
+@receiver(drafts_unwanted)
+def withdraw_drafts_for_asker(message: Message, reason: Reason, **_: Any) -> list[Turn]:
     """Withdraw the drafts that answer the sender's questions in this chat. A digest's is for others too."""
     drafts = Delivery.objects.drafts().filter(
-        deployment=mention.deployment_id,
-        turn__message__channel=mention.channel_id,
-        turn__message__participant=mention.participant,
+        deployment=message.deployment_id,
+        turn__message__channel=message.channel_id,
+        turn__message__participant=message.participant,
     )
     turns = [draft.turn for draft in drafts.select_related("turn") if draft.turn]
-    return [turn for turn in turns if turn.terms.volunteered and withdraw(turn, Reason.ASKER_MENTIONED.label)]
+    return [turn for turn in turns if turn.terms.volunteered and withdraw(turn, reason.label)]

@@ -22,7 +22,7 @@ class Reason(models.TextChoices):
     JUDGE_ACCEPTED = "judge_accepted", "The judge said to answer."
     DIGEST = "digest", "It is part of a digest."
     BURST = "burst", "It was sent together with a message that the Agent answers."
-    ASKER_MENTIONED = "asker_mentioned", "Its sender addressed the Agent while it waited for people."
+    ASKER_MENTIONED = "asker_mentioned", "Its sender addressed the Agent before it had a reply."
     OPERATOR = "operator", "An operator asked for an answer."
     DRAFT_APPROVED = "draft_approved", "A person approved the Agent's draft."
 

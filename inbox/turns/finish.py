@@ -19,6 +19,7 @@ from inbox.feedback import answers
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import (
+    Admission,
     Assignment,
     Conversation,
     Message,
@@ -64,6 +65,7 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     answers.count_uses(turn, reply)
     if is_draft:
         _conclude_messages(turn, **Message.ending(Outcome.PENDING, Reason.AWAITING_REVIEW))
+        turn.admissions.filter(message__reason_code=Reason.AWAITING_REVIEW).update(handled_at=None)
     elif text or turn.asides:
         _conclude_messages(turn, outcome=Outcome.ANSWERED)
     else:
@@ -82,6 +84,11 @@ def settle(deployment: Deployment, turn: Turn, reply: Reply, **changes: Any) -> 
     if turn.session.is_assignment:
         assignments.report_end_of_turn(deployment, turn.session, ReportState.COMPLETED, text)
     nudge_waiting_sessions(deployment.agent, turn)
+
+
+def end_review(turn_id: int) -> None:
+    """Mark as handled the Inbox items that waited for the review of the Turn's draft."""
+    Admission.objects.filter(turn=turn_id, handled_at=None, failed_at=None).update(handled_at=timezone.now())
 
 
 def fail(

@@ -120,8 +120,6 @@ def _enqueue(deployment: Deployment, message: Message, decision: Decision, admis
     queue.enqueue(admission, session, due_at)
     if decision.ends_waits:
         waits.take_along(deployment, message, session, due_at)
-    if decision.rule.review_unprompted and facts.addressed and not facts.direct:
-        waits.replace_drafts(message, session, due_at)
 
 
 def _digest_due(deployment: Deployment, session: Session, message: Message) -> datetime:

@@ -170,7 +170,7 @@ class Decision:
     answers_people: list[int] = field(default_factory=list)
     """The IDs of the earlier questions that it answers."""
     ends_waits: bool = False
-    """It addresses the Agent, so its Turn also answers its sender's questions that wait for people."""
+    """It addresses the Agent, so its Turn also answers its sender's questions that have no reply yet."""
 
     command: str | None = None
     correction: Correction | None = None

@@ -1,16 +1,16 @@
-"""What a new message does to the questions that wait for people."""
+"""What a new message does to the questions that people may answer first."""
 
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
 from django.utils import timezone
 
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Message, Session, Turn
-from inbox.signals import asker_mentioned
-from inbox.turns import overtaking, queue
+from inbox.models import Admission, Message, Session, Turn
+from inbox.signals import drafts_unwanted
+from inbox.turns import finish, overtaking, queue
 from judges.decision import queries
 
 MOST_TAKEN_ALONG = 10
@@ -22,29 +22,62 @@ def link_answer(deployment: Deployment, answer: Message, question_ids: list[int]
 
 
 def take_along(deployment: Deployment, mention: Message, session: Session, due_at: datetime) -> None:
-    """End the waits of the sender's latest questions in the chat, and queue them for the mention's Turn."""
+    """Queue the sender's open questions in the chat for the mention's Turn, so that one reply answers all.
+
+    They are taken from wherever they have got to: the wait, the queue, an unasked Turn or the review.
+    """
     assert_team_locked()
     waiting = queries.waiting_of_asker(deployment, mention.channel_id, mention.participant)
-    for question in waiting.all(MOST_TAKEN_ALONG):
-        _queue_with(mention, question, session, due_at)
-
-
-def replace_drafts(mention: Message, session: Session, due_at: datetime) -> None:
-    """Withdraw the drafts for the sender's questions in the chat, and queue those for the mention's Turn."""
-    ((_, withdrawn),) = asker_mentioned.send(Message, mention=mention)
-    turns = cast(list[Turn], withdrawn)
-    for question in Message.objects.filter(turn__in=turns, reason_code=Reason.AWAITING_REVIEW):
+    for question in [
+        *waiting.all(MOST_TAKEN_ALONG),
+        *_queued_unasked(mention),
+        *_stop_unasked_turns(deployment, mention),
+        *_withdraw_drafts(mention, Reason.ASKER_MENTIONED),
+    ]:
         _queue_with(mention, question, session, due_at)
 
 
 def stop(deployment: Deployment, command: Message) -> bool:
-    """End the waits of the sender's questions in the chat, with no reply. False if there were none."""
+    """End the sender's questions in the chat that wait for people or a review. False if there were none."""
     assert_team_locked()
     waiting = queries.waiting_of_asker(deployment, command.channel_id, command.participant).all()
+    waiting += _withdraw_drafts(command, Reason.STOPPED)
     for question in waiting:
         ending = Message.ending(Outcome.SILENT, Reason.STOPPED)
         question.release(stage="", error="", decided_at=timezone.now(), **ending)
     return bool(waiting)
+
+
+def _unasked_like(mention: Message) -> dict[str, Any]:
+    """Return a filter for the rows whose `message` the Agent chose to answer for this sender in this chat."""
+    return {
+        "message__deployment": mention.deployment_id,
+        "message__channel": mention.channel_id,
+        "message__participant": mention.participant,
+        "message__terms_data__volunteered": True,
+    }
+
+
+def _queued_unasked(mention: Message) -> list[Message]:
+    queued = Admission.objects.filter(due_at__isnull=False, **_unasked_like(mention))
+    return list(Message.objects.filter(pk__in=list(queued.values_list("message", flat=True))))
+
+
+def _stop_unasked_turns(deployment: Deployment, mention: Message) -> list[Message]:
+    """Return the stopped Turns' messages. One that has spoken or may have changed something goes on."""
+    questions: list[Message] = []
+    for turn in Turn.objects.filter(due_at__isnull=False, retryable=True, **_unasked_like(mention)):
+        if turn.terms.volunteered and not turn.asides:
+            taken = list(turn.messages.filter(outcome=Outcome.PENDING, recalled_at=None))
+            finish.stop_turn(deployment, turn, Reason.ASKER_MENTIONED)
+            questions += taken
+    return questions
+
+
+def _withdraw_drafts(message: Message, reason: Reason) -> list[Message]:
+    """Withdraw the drafts for the sender's questions in the chat, and return those questions."""
+    ((_, turns),) = drafts_unwanted.send(Message, message=message, reason=reason)
+    return list(Message.objects.filter(turn__in=cast(list[Turn], turns), reason_code=Reason.AWAITING_REVIEW))
 
 
 def _queue_with(mention: Message, question: Message, session: Session, due_at: datetime) -> None:

@@ -43,7 +43,7 @@ def start_turn(d: Deliberation) -> None:
     if rule.engage == Policy.SILENT.value:  # It overhears nobody, teammates included.
         context = dataclasses.replace(context, peers=False)
     facts, people_first = d.case.facts, d.decision.wait_seconds is not None
-    d.decision.ends_waits = bool(rule.wait_for_people_seconds) and facts.addressed and not facts.direct
+    d.decision.ends_waits = yielding.puts_people_first(rule) and facts.addressed and not facts.direct
     d.decision.scope = verdict.agent or rule.agent
     digest = d.decision.reason == Reason.DIGEST
     d.decision.terms = Terms(

@@ -54,7 +54,7 @@ def test_an_approved_draft_is_sent_once_and_remembered_as_sent(bot, question, mo
     assert act("approve", **body).status_code == 409
 
     assert [(each["text"], each["reply_to"]) for each in bot.received] == [(sent, "q")]
-    assert result(question) == ("answered", "draft_approved")
+    assert (result(question), bot.inbox()[0]["state"]) == (("answered", "draft_approved"), "handled")
     prompt = next_prompt(bot, model)
     assert sent in prompt
     assert ("zebra" in prompt) == (sent == DRAFT)
@@ -89,18 +89,22 @@ def test_an_unusable_edit_is_refused_and_the_draft_stays(question, act, text):
             "withdrawn",
             "answered_by_person",
         ),
+        (lambda bot, act, worker: bot.send("/stop", room="ops"), "withdrawn", "stopped"),
         (lambda bot, act, worker: worker.later(24 * 3600 + 1), "withdrawn", "stale"),
         (lambda bot, act, worker: bot.send(recall="q"), "withdrawn", "recalled"),
         (lambda bot, act, worker: run("erase", "ann"), "withdrawn", "recalled"),
     ],
-    ids=["dismissed", "overtaken", "stale", "recalled", "erased"],
+    ids=["dismissed", "overtaken", "stopped", "stale", "recalled", "erased"],
 )
 def test_a_closed_draft_is_never_sent(bot, question, model, act, worker, happens, state, reason):
+    assert bot.inbox()[0]["state"] == "processing"
+
     happens(bot, act, worker)
 
-    assert (Delivery.objects.get().state, result(question)) == (state, ("silent", reason))
+    assert (Delivery.objects.earliest("pk").state, result(question)) == (state, ("silent", reason))
+    assert bot.inbox(state="processing") == []
     assert [act(verb).status_code for verb in ("approve", "resend", "dismiss")] == [409] * 3
-    assert bot.received == []
+    assert bot.replies == []
     assert "zebra" not in next_prompt(bot, model)
 
 
@@ -115,8 +119,9 @@ def test_the_askers_mention_withdraws_the_draft_and_gets_the_one_reply(bot, ques
 
 
 @pytest.mark.parametrize("other", [{"sender": "bob"}, {"room": "lobby"}, {"room": None}], ids=str)
-def test_another_mention_leaves_the_draft(bot, question, other):
-    bot.send("What time is it?", **{"room": "ops", "mention": True, **other})
+@pytest.mark.parametrize("text", ["What time is it?", "/stop"])
+def test_another_mention_or_stop_leaves_the_draft(bot, question, other, text):
+    bot.send(text, **{"room": "ops", "mention": True, **other})
 
     assert (Delivery.objects.drafts().count(), result(question)[1]) == (1, "awaiting_review")
 

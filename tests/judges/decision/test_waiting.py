@@ -171,6 +171,55 @@ def test_a_mention_by_the_asker_ends_the_wait_with_one_reply(bot, judge, model, 
     assert QUESTION in model.requests[0].last
 
 
+@pytest.mark.parametrize(
+    "setting", [{"wait_for_people_seconds": 0.001}, {"review_unprompted": True}], ids=str
+)
+@pytest.mark.parametrize("done", [[], [decisions.name]], ids=["undecided", "queued"])
+def test_a_mention_by_the_asker_takes_over_a_question_before_its_turn(make_bot, judge, worker, setting, done):
+    bot = make_bot(attention_policy="proactive", **setting)
+    bot.post(QUESTION, room="ops", message_id="q")
+    worker.drain(only=done)
+    bot.post("Do you know?", room="ops", mention=True)
+    worker.later(1)
+
+    assert result(bot.message("q")) == ("answered", "asker_mentioned")
+    assert (len(bot.replies), Delivery.objects.count()) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("sender", "changed_something", "replies"),
+    [
+        ("ann", False, ["Asked."]),
+        ("ann", True, ["Unasked.", "Asked."]),
+        ("bob", False, ["Unasked.", "Asked."]),
+    ],
+)
+def test_a_mention_by_the_asker_takes_over_a_running_turn_that_has_changed_nothing(
+    bot, install, worker, sender, changed_something, replies
+):
+    class Interrupted(AgentRuntime):
+        name = "interrupted"
+
+        async def run(self, *, turn, host):
+            return await aio.in_caller(self.reply)
+
+        def reply(self):
+            if Message.objects.count() > 1:
+                return "Asked."
+            Turn.objects.update(retryable=not changed_something)
+            bot.post("Do you know?", room="ops", sender=sender, mention=True)
+            return "Unasked."
+
+    install(Interrupted())
+    Agent.objects.filter(pk=bot.agent_id).update(runtime="interrupted")
+    bot.edit(name="interrupted")
+    question = ask(bot)
+    worker.later(200)
+
+    assert (bot.replies, result(question)[0]) == (replies, "answered")
+    assert {item["state"] for item in bot.inbox()} == {"handled"}
+
+
 @pytest.mark.parametrize("place", [{}, {"reply_to": "q"}, {"thread": {"id": "q"}}], ids=str)
 @pytest.mark.parametrize("text", ["It says E_LOCKED", "It says E_LOCKED, any idea?"])
 @pytest.mark.parametrize("after_seconds", [0, 100])
