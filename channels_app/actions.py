@@ -23,6 +23,8 @@ def why_not_resendable(delivery: Delivery, *, force: bool = False) -> str | None
         return "Its text has been removed."
     if delivery.is_draft:
         return "It is a draft, so approve it instead."
+    if delivery.is_only_for_api:
+        return "Its question came with no way to reply, so it is only in the API."
     if delivery.state in (Delivery.State.WITHDRAWN, Delivery.State.DISMISSED):
         return f"It has been {delivery.state}."
     if delivery.state == Delivery.State.SENDING:

@@ -125,6 +125,12 @@ class Delivery(Leased):
     def is_draft(self) -> bool:
         return self.stale_at is not None
 
+    @property
+    def is_only_for_api(self) -> bool:
+        """Whether it is or was a draft with nowhere to go, as on a webhook that had no callback."""
+        unsent = self.is_draft or (self.state == self.State.DELIVERED and not self.attempts)
+        return unsent and not self.reply_context
+
     def binding(self, deployment: Deployment) -> Binding:
         """The Deployment's settings and this Delivery's keys, as the adapter gets them."""
         return trusted_binding(

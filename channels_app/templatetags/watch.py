@@ -9,7 +9,7 @@ from django.utils.html import format_html
 
 from channels_app.actions import is_dismissible, why_not_resendable
 from channels_app.console.watch.markup import render_markdown
-from channels_app.console.watch.wording import on_screen
+from channels_app.console.watch.wording import on_screen, shown_state
 from channels_app.queries import NOT_DELIVERED
 from inbox.models import Message
 from inbox.turns.usage import as_money
@@ -19,12 +19,24 @@ register = template.Library()
 _TONES = {
     "good": ("answered", "handled", "delivered", "posted", "settled", "finished", "completed"),
     "info": ("processing", "running", "sending", "started", "deferred", "progress"),
-    "warn": ("pending", "held", "retrying", "ready", "asking", "open", "blocked", "waiting-human"),
+    "warn": (
+        "pending",
+        "held",
+        "retrying",
+        "ready",
+        "asking",
+        "open",
+        "blocked",
+        "waiting-human",
+        "draft",
+        "awaiting_review",
+    ),
     "bad": ("failed", "needs_repair", "refused", NOT_DELIVERED),
 }
 
 register.filter("markdown", render_markdown)
 register.filter("dismissible", is_dismissible)
+register.filter("shown_state", shown_state)
 register.filter("money", as_money)
 register.filter("not_resendable", lambda delivery: why_not_resendable(delivery, force=True))
 

@@ -3,6 +3,7 @@
 import html
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from channels_app.models import Delivery
@@ -109,3 +110,42 @@ def test_the_messages_page_says_that_a_draft_waits(draft):
 
     assert "wrote a draft for review" in page
     assert "without a reply" not in page
+
+
+def test_the_inbox_says_what_a_question_waits_for_until_its_reply_arrives(draft, inboxes, worker, receiver):
+    operator = member_of("Operators")
+
+    def everywhere(badge):
+        return all(f">{badge}</span>" in shown(operator, url) for url in inboxes)
+
+    assert everywhere("Awaiting review")
+    receiver.fail(400)
+    operator.post(reverse("admin:console_approve", args=[draft.pk]))
+    worker.drain()
+    assert everywhere("Not delivered")
+    operator.post(reverse("admin:console_resend", args=[draft.pk]))
+    worker.drain()
+    assert everywhere("Handled")
+
+
+def test_a_draft_from_before_the_callback_is_never_said_to_be_sent(bot, worker, api):
+    operator, config = member_of("Operators"), bot.deployment.channel_config
+    bot.edit(channel_config={})
+    question = bot.send("How do I deploy?", room="ops")
+    worker.later(200)
+    bot.edit(channel_config=config)
+    draft = Delivery.objects.get()
+    assert "Approve and send" not in shown(operator, "/admin/admissions/")
+
+    told = operator.post(reverse("admin:console_approve", args=[draft.pk]), follow=True).text
+
+    assert "only in the API" in told
+    for url in (
+        reverse("admin:channels_app_delivery_changelist"),
+        reverse("admin:inbox_message_change", args=[question.pk]),
+        reverse("admin:console_chat_message", args=[question.pk]),
+    ):
+        page = shown(operator, url)
+        assert ">Only in the API</span>" in page
+        assert not any(claim in page for claim in (">Delivered</span>", "Send a second time"))
+    assert api.post(f"/api/v1/deliveries/{draft.pk}/resend", {"force": True}).status_code == 409

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -14,8 +14,10 @@ from django.views.decorators.http import require_POST
 
 from channels_app.console.watch.pages import Request, back, cleaned, fragment, needs, reporting
 from channels_app.console.watch.review_views import for_people
+from channels_app.queries import NOT_DELIVERED, not_delivered
 from deployments.models import Agent
 from inbox import actions, queries
+from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, InboxState, ToolCall
 from inbox.queries import InboxItem
 
@@ -48,6 +50,15 @@ class Line:
         return self.item.summary or ("(files only)" if self.admission.event.has_files else "(no text)")
 
     @property
+    def shown_state(self) -> str:
+        """Its state, or else what still keeps its reply from the chat."""
+        message = self.admission.message
+        if message and message.reason_code == Reason.AWAITING_REVIEW:
+            return Reason.AWAITING_REVIEW
+        answered = message and message.outcome == Outcome.ANSWERED and self.item.state == InboxState.HANDLED
+        return NOT_DELIVERED if answered and vars(self.admission)["is_stuck"] else self.item.state
+
+    @property
     def url(self) -> str | None:
         if self.item.assignment_id:
             return reverse("admin:inbox_assignment_change", args=[self.item.assignment_id])
@@ -59,6 +70,7 @@ class Line:
 def with_sources(admissions: QuerySet[Admission]) -> QuerySet[Admission]:
     """Loads what a `Line` shows, in a fixed number of queries."""
     started = ToolCall.objects.exclude(state=ToolCall.State.REFUSED).only("turn", "name", "state")
+    admissions = admissions.annotate(is_stuck=Exists(not_delivered().filter(turn=OuterRef("turn"))))
     return admissions.select_related(
         "agent", "event__placement", "event__assignment", "message__channel", "message__deployment", "turn"
     ).prefetch_related(Prefetch("turn__tool_calls", started.order_by("id"), to_attr="tools_started"))

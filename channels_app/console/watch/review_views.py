@@ -49,7 +49,8 @@ def for_people(request: Request, agent: Agent | None) -> ForPeople:
 @require_POST
 def approve(request: Request, delivery_id: int) -> HttpResponse:
     draft = get_object_or_404(Delivery, pk=delivery_id)
-    with reporting(request, "It will be sent."):
+    unsent = "Approved. Its question came with no way to reply, so it is only in the API."
+    with reporting(request, unsent if draft.is_only_for_api else "It will be sent."):
         approve_draft(draft, actor=request.user, text=request.POST.get("text"))
     return _to_inbox(request)
 

@@ -1,5 +1,6 @@
 """The words that pages show for states and outcomes. The API and the database keep the codes."""
 
+from channels_app.models import Delivery
 from channels_app.queries import NOT_DELIVERED
 from inbox.messages.reasons import Outcome
 
@@ -12,7 +13,20 @@ OUTCOMES = (
     Outcome.FAILED,
     Outcome.PENDING,
 )
-_PLAINER: dict[str, str] = {Outcome.CONTEXT: "Only listened", Outcome.SILENT: "Ended without a reply"}
+_PLAINER: dict[str, str] = {
+    Outcome.CONTEXT: "Only listened",
+    Outcome.SILENT: "Ended without a reply",
+    "api_only": "Only in the API",
+}
+
+
+def shown_state(delivery: Delivery) -> str:
+    """Return the Delivery's state, or a closer code where that alone would mislead."""
+    if delivery.is_draft:
+        return "draft"
+    if delivery.is_only_for_api:
+        return "api_only"
+    return "retrying" if delivery.state == Delivery.State.PENDING and delivery.error else delivery.state
 
 
 def on_screen(code: str) -> str:
