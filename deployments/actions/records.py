@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
@@ -73,6 +73,29 @@ def delete_configured(row: models.Model, *, actor: User | None) -> None:
     row.delete()
 
 
+@transaction.atomic
+def set_related(row: models.Model, name: str, wanted: Iterable[models.Model]) -> bool:
+    """Replace the rows of a many-to-many field, and say whether that changed it.
+
+    `row` must have been read with the field prefetched for `refusing_overwrites` to notice another's change.
+    """
+    read, new = set(getattr(row, name).all()), set(wanted)
+    if new == read:
+        return False
+    stored = set(getattr(_locked(row), name).all())
+    if _refuses_overwrites.get() and stored not in (read, new):
+        raise _conflict()
+    getattr(row, name).set(new)
+    return stored != new
+
+
+def _locked(row: M) -> M:
+    stored = type(row)._base_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
+    if stored is None:
+        raise _conflict()
+    return stored
+
+
 def refuse(field: str, problem: str) -> APIError:
     return invalid({field: [problem]})
 
@@ -132,9 +155,7 @@ class Draft(Generic[M]):
         """Under `refusing_overwrites`, lock the stored row and refuse to undo another's change to it."""
         if self.is_new or not _refuses_overwrites.get():
             return
-        stored = type(self.row)._base_manager.select_for_update(no_key=True).filter(pk=self.row.pk).first()
-        if stored is None:
-            raise _conflict()
+        stored = _locked(self.row)
         if set(self.changed) & set(_differing(stored, self.original)) & set(_differing(stored, self.row)):
             raise _conflict()
 

@@ -15,7 +15,7 @@ from knox.models import AuthToken
 
 from astrabox.common.payloads import invalid
 from astrabox.common.utils.errors import APIError
-from deployments.actions.records import Draft, audit, change, delete_configured
+from deployments.actions.records import Draft, audit, change, delete_configured, set_related
 from deployments.users import permissions
 
 _RIGHTS = {"group", "is_active", "is_superuser"}
@@ -39,7 +39,7 @@ def save_user(user: User | None, changes: Mapping[str, Any], *, actor: User) -> 
         # On reactivating too, for a user whom an earlier release deactivated.
         _end_tokens_and_logins(saved, actor)
     if "group" in changes:
-        _set_group(saved, changes["group"], actor)
+        _set_group(user or saved, changes["group"], actor)
     if "password" in changes:
         _set_password(saved, changes["password"], actor)
     if {"group", "is_superuser"} & set(changes):
@@ -91,9 +91,11 @@ def _check_rights(user: User | None, changes: Mapping[str, Any], actor: User) ->
 
 
 def _set_group(user: User, group: Group | None, actor: User) -> None:
-    before = ", ".join(user.groups.filter(name__in=permissions.GROUPS).values_list("name", flat=True))
-    user.groups.set([*user.groups.exclude(name__in=permissions.GROUPS), *filter(None, [group])])
-    audit(actor, "changed", user, group=change(before or None, group.name if group else None))
+    groups = list(user.groups.all())
+    before = ", ".join(each.name for each in groups if each.name in permissions.GROUPS)
+    others = [each for each in groups if each.name not in permissions.GROUPS]
+    if set_related(user, "groups", [*others, *filter(None, [group])]):
+        audit(actor, "changed", user, group=change(before or None, group.name if group else None))
 
 
 def _end_tokens_and_logins(user: User, actor: User) -> None:

@@ -39,6 +39,25 @@ def pages(console, make_bot, room):
     }
 
 
+@pytest.fixture
+def overtaken(console, monkeypatch):
+    """Send `second`, and have `first` saved just after its form was compared with the stored values."""
+    compare = stale.catch_up
+
+    def send(url, first, second):
+        def compare_and_be_overtaken(form):
+            monkeypatch.setattr(stale, "catch_up", compare)
+            changes = compare(form)
+            console.save(url, **first)
+            return changes
+
+        typed = console.values(url) | second
+        monkeypatch.setattr(stale, "catch_up", compare_and_be_overtaken)
+        return console.post(url, typed)
+
+    return send
+
+
 def other_changes(response):
     return [(each.label, each.before, each.now) for each in response.context["form"].other_changes]
 
@@ -75,28 +94,29 @@ def test_a_stale_save_is_refused_and_saving_again_keeps_both_edits(console, page
     [
         ("agent", {"instructions": "Be brief."}, {"instructions": "Be kind."}),
         ("user", {"email": "ann@example.org"}, {"email": "bob@example.org"}),
+        ("user", {"group": ["Viewers"]}, {"group": ["Operators"]}),
         ("rule", {"engage": "all"}, {"turns_per_hour": "5"}),
     ],
 )
-def test_a_save_that_lands_after_the_comparison_is_not_undone(
-    console, pages, monkeypatch, page, first, second
-):
-    url, compare = pages[page], stale.catch_up
-
-    def compare_and_be_overtaken(form):
-        monkeypatch.setattr(stale, "catch_up", compare)
-        changes = compare(form)
-        console.save(url, **first)
-        return changes
-
-    typed = console.values(url) | second
-    monkeypatch.setattr(stale, "catch_up", compare_and_be_overtaken)
-    refused = console.post(url, typed)
+def test_a_save_that_lands_after_the_comparison_is_not_undone(console, pages, overtaken, page, first, second):
+    url = pages[page]
+    refused = overtaken(url, first, second)
 
     assert "changed this at the same time" in refused.text
     assert first.items() <= console.values(url).items()
     assert second.items() <= form_values(refused).items()
     assert len(other_changes(console.post(url, form_values(refused)))) == 1
+
+
+@pytest.mark.store
+def test_a_rooms_agents_are_not_undone_by_a_save_at_the_same_instant(pages, room, overtaken):
+    ada, bea, cal = ({"agents": [str(AgentFactory().pk)]} for _ in range(3))
+
+    assert "changed this at the same time" in overtaken(pages["room"], ada, bea).text
+    assert [str(room.agents.get().pk)] == ada["agents"]
+
+    assert overtaken(pages["room"], cal, {"title": "Lobby"}).status_code == 302
+    assert ([str(room.agents.get().pk)], Room.objects.get().title) == (cal["agents"], "Lobby")
 
 
 def test_a_field_that_both_changed_shows_theirs_and_keeps_what_was_typed(console, pages):

@@ -191,7 +191,7 @@ def download(request: Request, attachment_id: int) -> FileResponse:
 
 @needs(READ, WRITE)
 def edit_room(request: Request, room_id: UUID | None = None) -> HttpResponse:
-    room = get_object_or_404(Room, pk=room_id) if room_id else None
+    room = get_object_or_404(Room.objects.prefetch_related("agents"), pk=room_id) if room_id else None
     form = RoomForm(posted(request), room=room, actor=request.user)
     if saved := form.submit():
         return redirect("admin:console_chat_room", saved.pk)

@@ -16,7 +16,7 @@ from channels_app.console.watch.timeline import turns_in
 from channels_app.ingress.receive import ingest
 from channels_app.models import Delivery, Room
 from deployments.actions import audit, save_deployment
-from deployments.actions.records import Draft, change
+from deployments.actions.records import Draft, change, set_related
 from deployments.models import Agent, Deployment
 from inbox.models import Conversation, Message
 
@@ -129,7 +129,6 @@ def deployment_for(agent: Agent, *, actor: User) -> Deployment:
 def save_room(room: Room | None, title: str, agents: Sequence[Agent], *, actor: User) -> Room:
     before = sorted(agent.name for agent in room.agents.all()) if room else []
     saved = Draft(room or Room(), {"title": title}).commit(actor)
-    if set(agents) != set(saved.agents.all()):
-        saved.agents.set(agents)
+    if set_related(room or saved, "agents", agents):
         audit(actor, "changed", saved, agents=change(before, sorted(agent.name for agent in agents)))
     return saved
