@@ -24,7 +24,7 @@ from deployments.models import Deployment
 from deployments.models.base import new_secret
 from inbox.locks import team_lock
 from inbox.messages import chats
-from inbox.models import EventHook, Run, Schedule
+from inbox.models import Channel, EventHook, Run, Schedule
 from inbox.schedules import firing, runs, times
 from inbox.turns import unasked
 
@@ -133,12 +133,23 @@ def _reach(deployment: Deployment, room: str) -> ChannelRoute:
     provider = deployment.provider
     if not implements(provider, "reach_room"):
         raise refuse("room", f"The {provider.name} adapter can only reply. It cannot reach a room by its ID.")
+    _refuse_title(deployment, room)
     with errors_on("room"):
         written = provider.describe().chat_ids
         reaching = provider.reach_room(
             room_id=written.clean(room) if written else room, binding=trusted_binding(deployment)
         )
         return aio.run(reaching, timeout=settings.PLUGIN_TIMEOUT_SECONDS)
+
+
+def _refuse_title(deployment: Deployment, room: str) -> None:
+    """Refuse a known room's title, which an adapter that takes any ID would treat as a new room."""
+    known = Channel.objects.filter(pk__in=deployment.conversations.values("channel"))
+    if known.filter(key=room).exists():
+        return
+    for key, title in known.filter(kind=Channel.Kind.GROUP).exclude(title="").values_list("key", "title"):
+        if title.casefold() == room.strip().casefold():
+            raise refuse("room", f"“{title}” is a room's title. Its ID is {key}, so give that.")
 
 
 def _enter(deployment: Deployment, route: ChannelRoute, poster: Schedule | EventHook) -> dict[str, Any]:

@@ -57,6 +57,21 @@ def test_a_refusal_stands_beside_its_field(console, bot):
     assert "never fire" in errors(refused)["cron"]
 
 
+@pytest.mark.parametrize(
+    ("page", "fields"),
+    [(ADD_SCHEDULE, {"text": "Hi", "cron": "0 9 * * *"}), (ADD_HOOK, {"instruction": "Hi"})],
+)
+def test_a_rooms_title_is_refused_with_its_id(console, bot, page, fields):
+    bot.send("hello", room="r-17", room_title="Équipe Ops")
+    bot.send("hello", room="lobby", room_title="Lobby")
+
+    refused = console.submit(page, deployment=bot.id, room="équipe ops", **fields)
+
+    assert "Its ID is r-17" in errors(refused)["room"]
+    for room in ("r-17", "lobby", "never-seen"):
+        console.save(page, deployment=bot.id, room=room, **fields)
+
+
 def test_a_hook_shows_its_secret_once_and_each_event_has_a_page(console, bot, worker, model):
     page = console.save(ADD_HOOK, deployment=bot.id, room="ops", instruction="Say what broke.").url
     hook = EventHook.objects.get()
