@@ -9,6 +9,7 @@ from django.utils import timezone
 from astrabox.common.redaction import describe_error
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelInbound, ChannelRoom, ChannelTyped
+from astrabox.seams.channel.checks import implements
 from deployments import cache
 from deployments.bindings import trusted_binding
 from deployments.frame import frame_for
@@ -25,6 +26,13 @@ from judges.decision.lookups import StoredLookups
 class Step:
     step: str
     result: str
+
+
+_MENTION_IS_MARKED = Step(
+    "mention",
+    "On this platform a mention is marked apart from the text, so an @ that is only typed is none. "
+    "To try one, say that the message mentions the Agent.",
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,14 @@ def explain(
         revision=deployment.revision,
         lookups=StoredLookups(deployment, chat, conversation),
     )
-    return _decided(case, actor)
+    explanation = _decided(case, actor)
+    if "@" in text and not (direct or mention or _finds_mentions(deployment)):
+        explanation.steps.insert(0, _MENTION_IS_MARKED)
+    return explanation
+
+
+def _finds_mentions(deployment: Deployment) -> bool:
+    return deployment.provider_installed and implements(deployment.provider, "read_typed")
 
 
 def _decided(case: Case, actor: User | None) -> Explanation:

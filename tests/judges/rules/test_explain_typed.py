@@ -11,6 +11,7 @@ CONFIGS = {
     "matrix": {"user_id": "@the_bot:example.org"},
     "console": {},
     "generic_json": {},
+    "satori": {"endpoint": "http://127.0.0.1:1"},
 }
 
 
@@ -41,6 +42,17 @@ def test_mentions_and_commands(api, adapter, text, reason):
     )
     explained = api.post(f"/api/v1/deployments/{deployment.pk}/explain", {"room": "ops", "text": text})
     assert explained.json()["reason_code"] == reason
+
+
+@pytest.mark.parametrize("adapter", CONFIGS)
+@pytest.mark.parametrize("mention", [False, True])
+def test_says_when_the_adapter_finds_no_mention_in_text(api, adapter, mention):
+    deployment = DeploymentFactory(scene=f"channel:{adapter}", channel_config=CONFIGS[adapter])
+    asked = {"room": "ops", "text": "@somebody can you help", "mention": mention}
+
+    steps = api.post(f"/api/v1/deployments/{deployment.pk}/explain", asked).json()["steps"]
+
+    assert (steps[0]["step"] == "mention") == (adapter in ("generic_json", "satori") and not mention)
 
 
 @pytest.mark.parametrize(("topic", "judged"), [("answered", True), ("new", False)])
