@@ -253,6 +253,7 @@ MIDDLEWARE = [
     "astrabox.operations.probes.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "deployments.repeated_forms.ActOnceMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -260,6 +261,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+# Not in a cookie, which would be lost with the first response to a double click.
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -319,7 +322,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "ENUM_NAME_OVERRIDES": {
-        "AttentionPolicyEnum": "deployments.api.serializers.POLICY_NAMES",
+        "AttentionPolicyEnum": "deployments.models.POLICY_NAMES",
         "KnowledgeStateEnum": "deployments.models.KnowledgeBase.State",
         "DocumentStateEnum": "deployments.models.Document.State",
         "InboxStateEnum": "inbox.models.InboxState.values",

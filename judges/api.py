@@ -15,8 +15,7 @@ from rest_framework.views import APIView
 
 from astrabox.api.requests import StrictSerializer, validated
 from astrabox.common import limits
-from deployments.api.serializers import POLICY_NAMES
-from deployments.models import Deployment, ModelEndpoint
+from deployments.models import POLICY_NAMES, Deployment, ModelEndpoint
 from inbox.messages.reasons import Reason
 from judges.backtest import run_backtest
 from judges.consult.model_checks import check_endpoint

@@ -9,8 +9,7 @@ from rest_framework import serializers
 from astrabox.api.requests import StrictSerializer
 from astrabox.common import limits
 from deployments import bindings
-from deployments.access import POLICY_ALIASES
-from deployments.models import AccountLink, Agent, Deployment, McpServer, ModelEndpoint, Policy, Role
+from deployments.models import POLICY_NAMES, AccountLink, Agent, Deployment, McpServer, ModelEndpoint, Role
 
 
 @extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string"}]})
@@ -32,9 +31,6 @@ class UserField(serializers.RelatedField[User, Any, int]):
 
     def use_pk_only_optimization(self) -> bool:
         return True
-
-
-POLICY_NAMES = [*Policy.values, *POLICY_ALIASES]
 
 
 class NameList(serializers.ListField):

@@ -12,7 +12,7 @@ from astrabox import plugins
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelProvider
-from deployments.access import Access
+from deployments.access import POLICY_ALIASES, Access
 from deployments.fields import EncryptedJSONField
 from deployments.models.agents import Agent
 from deployments.models.base import Configured, new_secret, validate_names
@@ -39,6 +39,10 @@ class Policy(models.TextChoices):
     MENTIONS = "mentions", "Answer when addressed, knowing what was said before"
     SILENT = "silent", "Answer when addressed, and read the room only on request"
     NEVER = "never", "Never start a reply"
+
+
+POLICY_NAMES = [*Policy.values, *POLICY_ALIASES]
+"""Every name that the API and the command line accept for a policy."""
 
 
 class AccessMode(models.TextChoices):

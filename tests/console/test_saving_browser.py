@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.console.watching import hook
 from tests.fakes.model import Say, call
+from tests.fakes.receiver import Receiver
+from tests.fakes.server import wait_for
 
 PHONE = {"width": 390, "height": 700}
 
@@ -84,6 +86,25 @@ def test_a_double_click_acts_once(page, server, server_model):
     retry = page.get_by_role("button", name="Retry").first
     slow_double_click(page, retry, lambda: expect(page.get_by_text("It will run again.")).to_be_visible())
     assert [url.split("/")[-2] for url in sent[1:]] == ["dismiss", deployment["agent_id"], "retry"]
+
+
+def test_a_double_click_on_resend_sends_once(page, server, server_model):
+    with Receiver() as receiver:
+        receiver.fail(400, times=2)
+        deployment, sent = (
+            server.deploy(channel_config={"callback_url": f"{receiver.url}/resent"}),
+            posts_of(page),
+        )
+        for sender in ("ann", "bob"):
+            hook(server, deployment, "hello", sender=sender)
+        page.goto(f"/admin/deliveries/?deployment={deployment['id']}&state__exact=failed")
+        resend = page.get_by_role("button", name="Resend")
+        wait_for(lambda: page.reload() and resend.count() == 2, "both replies to fail")
+
+        slow_double_click(page, resend.first, lambda: expect(resend).to_have_count(1))
+
+        expect(page.get_by_text("It will be sent again.")).to_be_visible()
+        assert len(sent) == 1
 
 
 def test_a_file_is_removed_a_reply_is_stopped_and_ticks_go_with_words(page, server, server_model):

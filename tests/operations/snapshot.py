@@ -42,6 +42,7 @@ models.ModelEndpoint.objects.create(name="spare", model_name="m", base_url=nowhe
 models.McpServer.objects.create(name="wiki", url=nowhere, secrets={"authorization": "wiki-key"})
 models.AccountLink.objects.create(deployment=deployment, participant="ann", user=user)
 models.LoginAttempt.objects.create(account="0" * 64, address="127.0.0.1")
+models.SentForm.objects.create(digest="0" * 64, led_to="/admin/")
 Room.objects.create(title="Lobby").agents.add(deployment.agent)
 SourceConnection.objects.create(deployment=deployment, cursor={"offset": 7})
 """

@@ -57,6 +57,7 @@ NO_CHAT_TEXT = {
     "deployments.ModelEndpoint": "name model_name base_url api_key",
     "deployments.Passage": "headings text words vector",
     "deployments.Role": "name instructions tools approve contexts channels knowledge",
+    "deployments.SentForm": "digest led_to",
     "deployments.Team": "name",
     "inbox.EventHook": "name room reply_context instruction secret",
     "inbox.Schedule": "name room reply_context instruction cron timezone",
