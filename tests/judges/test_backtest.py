@@ -218,7 +218,16 @@ def test_the_command_tries_the_screen_on_a_whole_transcript(bot, transcript):
     report = run_json(*arguments)
 
     assert (report["reasons"], report["model_calls"]) == ({"screened_out": 250, "judge_declined": 1}, 1)
-    assert "Always speak" in run(*arguments)
+
+
+@pytest.mark.parametrize(("marks", "said"), [(9, "needs 10 labelled messages, and these have 9"), (10, "F1")])
+def test_the_command_prints_scores_only_from_enough_labels(bot, transcript, marks, said):
+    path = transcript(*[{"text": "hello", "label": True}] * marks)
+
+    printed = run("backtest", bot.id, "--transcript", path)
+
+    assert said in printed
+    assert ("Always speak" in printed) == (marks == 10)
 
 
 def test_says_when_a_rule_overrides_the_draft(make_bot):

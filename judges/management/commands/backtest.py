@@ -13,13 +13,13 @@ from rich.table import Table
 
 from astrabox.common import limits
 from astrabox.common.commands import ReportingCommand
-from deployments.access import POLICY_ALIASES
-from deployments.models import Policy
+from deployments.models import POLICY_NAMES
 from inbox.turns.usage import as_money
 from judges.backtest import DEFAULT_LIMIT, Line, read_transcript, run_backtest, samples
 from judges.backtest.history import stored_lines
 from judges.backtest.pitch import pitch_for
 from judges.backtest.questions import questions_in
+from judges.backtest.report import ENOUGH_MARKS
 from judges.management.lookup import deployment_named
 
 _DRAFT = ("rule", "policy", "instruction", "screen", "wait", "require_sources")
@@ -39,7 +39,7 @@ class Command(ReportingCommand):
             help="A Slack, Telegram or Discord export, or JSON Lines, to play instead.",
         )
         parser.add_argument("--rule", default="", help="Try it in this rule: default, dm or chats.CHAT.")
-        parser.add_argument("--policy", choices=[*Policy.values, *POLICY_ALIASES])
+        parser.add_argument("--policy", choices=POLICY_NAMES)
         parser.add_argument("--instruction", help="When the judge should say to answer.")
         parser.add_argument("--screen", action=argparse.BooleanOptionalAction, help="The chatter screen.")
         parser.add_argument(
@@ -179,7 +179,9 @@ def _show_answers(answers: dict[str, Any], console: Console) -> None:
     console.print(f"The replies took {used['input_tokens']} tokens in and {used['output_tokens']} out{cost}.")
 
 
-def _scores(scores: dict[str, Any]) -> Table:
+def _scores(scores: dict[str, Any]) -> Table | str:
+    if scores["labelled"] < ENOUGH_MARKS:
+        return f"A score needs {ENOUGH_MARKS} labelled messages, and these have {scores['labelled']}."
     labels = f"{scores['labelled']} labelled, {scores['should_answer']} to answer"
     table = Table(labels, "Precision", "Recall", "F1")
     for name, key in (("This draft", "draft"), ("Always speak", "always_speak")):
