@@ -20,13 +20,21 @@ _PARAPHRASE = re.compile(
 _LABEL = re.compile(r"[^\n:：]{1,30}[:：][*_ ]{0,3}")  # noqa: RUF001
 _USED_AS_A_WORD = re.compile(r" (?!because|since|as\b)[a-z]| ?[\u3040-\u9fff]")
 _REASON_OR_NOTHING = re.compile(r"\s*+(?:[(—–-].*)?\Z")  # noqa: RUF001
-_EXCUSE = re.compile(
-    r"nothing (?:\w+ ){0,3}(?:add|say|contribute)|no (?:reply|response|need to (?:reply|respond))"
-    r"|not (?:addressed|directed)|(?:stay|remain|keep)\w* (?:silent|quiet)|(?:nobody|no one) (?:has )?asked"
-    r"|nothing (?:new|worth|of note|to report)|(?:无需|不需要|不必|無需)(?:回复|回覆|回应)"
-    r"|\bI(?:'ll| will| should) (?:just )?(?:reply|respond|answer|output)",
+# The marker belongs to the text after a word, after a colon, or as an item of a list.
+_LEADS_TO_IT = re.compile(
+    r"(?:(?:\w|\be\.g\.|\bi\.e\.|[A-Z`\"'],|=|\n *+(?:[-*•]|\d\.)) |[\u3040-\u9fff=/]|[:：]\s*+)\Z"  # noqa: RUF001
+)
+# Unless those words draw a conclusion, or are about the model's own reply.
+_DECIDES = re.compile(
+    r"(?:\b(?:so|thus|hence|therefore|(?:for|to|at) me|silent|quiet|to (?:add|say)|decision|verdict"
+    r"|I(?:['’]ll| will| should| must| choose)(?: \w++){0,4}"  # noqa: RUF001
+    r"|(?:my|final|right|correct|best|appropriate) (?:reply|response|answer)(?: here)?(?: is)?)"
+    r"|所以|因此|回复|回覆)[\s:：*]*+\Z",  # noqa: RUF001
     re.IGNORECASE,
 )
+# A citation, a link or a block of code: a reason for silence has none.
+_SIGN_OF_AN_ANSWER = re.compile(r"[\[【]\d{1,3}[\]】,]|https?://|```")
+_NEARBY = 200
 
 
 def without_silence(text: str, *, expected: bool) -> str | None:
@@ -42,9 +50,17 @@ def without_silence(text: str, *, expected: bool) -> str | None:
     if last is None:
         return text
     before = text[: last.start()]
-    if expected and (_LABEL.fullmatch(before) or _EXCUSE.search(before[-200:])):
+    if expected and _is_a_reason(before):
         return None
     return before.rstrip() if prose.starts_sentence(text, last.start()) else text
+
+
+def _is_a_reason(before: str) -> bool:
+    """Whether the marker after this text is the model's decision. A reason may be in any words."""
+    if _SIGN_OF_AN_ANSWER.search(before):
+        return False
+    end = before[-_NEARBY:]
+    return bool(_LABEL.fullmatch(before) or _DECIDES.search(end) or not _LEADS_TO_IT.search(end))
 
 
 def _closing_marker(text: str) -> re.Match[str] | None:

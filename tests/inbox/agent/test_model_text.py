@@ -71,6 +71,12 @@ ANSWERS = [
     "Set it to MAIL_NO_REPLY",
     "Set it to NO_REPLY.",
     "Use this sender:\nNO_REPLY",
+    "I'll keep it short: the default is `NO_REPLY`.",
+    "It works for me with the sender NO_REPLY",
+    "The modes are ALWAYS, NEVER, NO_REPLY",
+    "There are two:\n- NO_ANSWER\n- NO_REPLY",
+    "It is a marker. NO_REPLY keeps the Agent silent.",
+    "把它设为NO_REPLY。",
     "NO_REPLY_ADDRESS is the setting.",
     "NO_REPLY=1 turns it off.",
     "no_reply@example.com sent it.",
@@ -151,6 +157,32 @@ def test_the_marker_is_silence_however_it_is_dressed(text):
 )
 def test_a_doubtful_marker_is_silence_only_where_silence_was_offered(text):
     assert (UNASKED.read(text).silent, ASKED.read(text).silent) == (True, False)
+
+
+REASONS = [
+    *(
+        "This isn't for me",
+        "They are sorting out lunch",
+        "Bob has it covered (see above)",
+        "Ça ne me regarde pas",
+    ),
+    *("这是他们之间的闲聊", "Let me think.\n\n1. Nobody has a problem\n2. I would only interrupt"),
+]
+ENDINGS = [
+    *(". NO_REPLY", "\nNO_REPLY", ".\n\n**NO_REPLY**", ", NO_REPLY.", " - NO_REPLY", " → [NO_REPLY]"),
+    *(" 🙂 NO_REPLY", ", so NO_REPLY", ". I'll just go with NO_REPLY.", ".\n\n**Final answer:**\nNO_REPLY"),
+    *(", so the right response is `NO_REPLY`", "。NO_REPLY", ". NO_REPLY (banter)"),
+]
+
+
+@pytest.mark.parametrize("reason", REASONS)
+def test_a_reason_in_any_words_before_the_marker_is_silence(reason):
+    assert [ending for ending in ENDINGS if not UNASKED.read(reason + ending).silent] == []
+
+
+@pytest.mark.parametrize("answer", ["It is red [1].", "See https://example.com/red.", "Run\n```\nmake\n```"])
+def test_an_answer_with_a_source_or_code_outlives_a_stray_marker(answer):
+    assert UNASKED.read(f"{answer}\nNO_REPLY") == Reading(answer)
 
 
 @pytest.mark.parametrize("call", CALLS)
