@@ -102,10 +102,16 @@ def decode(data: bytes, charset: str | None = None, *, is_html: bool = False) ->
 
     if not data:
         return ""
-    # Guessing mistakes most Windows-1252 for another code page, so it comes last. A page may name its own.
-    tried = [charset or "utf-8", "utf-8", *([] if is_html else ["windows-1252"])]
-    text = UnicodeDammit(data, is_html=is_html, user_encodings=tried)
+    text = UnicodeDammit(data, is_html=is_html, user_encodings=_encodings(data, charset))
     return re.sub(r"\r\n?", "\n", text.unicode_markup or "")
+
+
+def _encodings(data: bytes, charset: str | None) -> Iterator[str]:
+    """The encodings to try. The detector, which also reads a page's `meta` tag, is loaded only if needed."""
+    yield from (charset or "utf-8", "utf-8")
+    from chardet import EncodingEra, detect
+
+    yield detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data))["encoding"] or "utf-8"
 
 
 def _header(media_type: str) -> Message:

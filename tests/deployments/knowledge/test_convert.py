@@ -30,6 +30,21 @@ def test_text_reads_the_same_however_it_was_saved(data, media_type):
     assert convert(data, "CAFE.MD", media_type) == Converted("Café hours", CAFE)
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.html"])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "请在三十天内退回商品。"),
+        ("cp932", "三十日以内に返品してください。"),
+        ("cp1251", "Верните товар в течение тридцати дней."),
+        ("cp1250", "Zwróć towar w ciągu trzydziestu dni."),
+        ("cp1252", "It costs £5"),
+    ],
+)
+def test_an_older_encoding_need_not_be_declared(name, encoding, text):
+    assert convert(text.encode(encoding), name).text == text
+
+
 def test_front_matter_gives_the_title_and_is_dropped():
     assert convert(b'---\ntitle: "Hours"\ntags: [a]\n---\nNine.', "a.md") == Converted("Hours", "Nine.")
 
