@@ -56,15 +56,19 @@ def search(
     """
     if not (has_knowledge(agent, role) or agent.has_answers):
         return Found()
-    earlier = history[-2:][0] if history else ""
+    from deployments.knowledge import saved
+
+    question, earlier = question[:_QUESTION_CHARS], history[-2:][0][:_QUESTION_CHARS] if history else ""
+    answers = saved.answers_of(agent, channel_id) if agent.has_answers else None
     each = _search_each(
-        agent, base_ids(agent, role), channel_id, question[:_QUESTION_CHARS], earlier[:_QUESTION_CHARS], limit
+        agent, base_ids(agent, role), answers.shelves if answers else [], question, earlier, limit
     )
-    if not each:
-        return Found()
     each.sort(key=lambda found: found.confidence < agent.min_confidence)  # The first that answers leads.
-    hits = tuple(hit for found in each for hit in found.hits)[:limit]
-    return replace(each[0], hits=hits, answerable=each[0].confidence >= agent.min_confidence)
+    found = replace(each[0], hits=tuple(hit for found in each for hit in found.hits)) if each else Found()
+    if answers:
+        found = answers.added_to(found, question)
+    answerable = bool(found.hits) and found.confidence >= agent.min_confidence
+    return replace(found, hits=found.hits[:limit], answerable=answerable)
 
 
 def search_base(base: KnowledgeBase, question: str, *, limit: int = RESULTS) -> Found:
@@ -88,12 +92,6 @@ def meaning_of(embedder: Embedder, question: str, earlier: str = "") -> "Meaning
     return Meaning(vectors[0], vectors[1] if len(texts) > 1 else None, embedder.unrelated)
 
 
-def _answers(agent: Agent, channel_id: int | None) -> list["Shelf"]:
-    from deployments.knowledge import saved
-
-    return saved.shelves_of(agent, channel_id) if agent.has_answers else []
-
-
 def _notes(agent: Agent) -> list["TextShelf"]:
     from deployments.knowledge import shelves
 
@@ -108,7 +106,7 @@ def _manual(agent: Agent) -> list["TextShelf"]:
 
 
 def _search_each(
-    agent: Agent, ids: list[int], channel_id: int | None, question: str, earlier: str, limit: int
+    agent: Agent, ids: list[int], answers: Sequence["Shelf"], question: str, earlier: str, limit: int
 ) -> list[Found]:
     """Search the team's own answers and documents, then the manual.
 
@@ -119,7 +117,7 @@ def _search_each(
 
     for _ in range(_TRIES):  # A base may switch to a new version between the ranking and reading the hits.
         bases = KnowledgeBase.objects.filter(pk__in=ids, passage_count__gt=0).order_by("pk") if ids else ()
-        own: list[Shelf] = [*_answers(agent, channel_id), *map(BaseShelf, bases), *_notes(agent)]
+        own: list[Shelf] = [*answers, *map(BaseShelf, bases), *_notes(agent)]
         manual: list[Shelf] = [*_manual(agent)]
         embedded, meaning = _embedded(own + manual, question, earlier)
         ranked = [
@@ -151,11 +149,10 @@ def _ranked(
     shelves: list["Shelf"], meaning: "Meaning | None", question: str, earlier: str, limit: int
 ) -> tuple[Found, bool]:
     """What these shelves hold, and whether every match could still be read."""
-    from deployments.knowledge import saved
     from deployments.knowledge.ranking import rank
 
-    ranking = rank([shelf.index() for shelf in shelves], question, earlier, meaning, max(limit, RESULTS))
-    matches = saved.corrections_first(shelves, ranking.matches, question)[:limit]
+    ranking = rank([shelf.index() for shelf in shelves], question, earlier, meaning, limit)
+    matches = ranking.matches
     stored = [
         shelf.hits([match.key for match in matches if match.index == n]) for n, shelf in enumerate(shelves)
     ]

@@ -11,7 +11,17 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from tests.benchmarks import acks, disk, growth, history_export, knowledge, replies, retrieval, schedules
+from tests.benchmarks import (
+    acks,
+    disk,
+    growth,
+    history_export,
+    knowledge,
+    paraphrases,
+    replies,
+    retrieval,
+    schedules,
+)
 from tests.benchmarks.rig import REPLY, Telegram
 from tests.benchmarks.subjects import AstraBox, AstrBot
 from tests.e2e.harness import POSTGRES_URL, ROOT
@@ -32,6 +42,7 @@ PARTS = (
     "backtest",
     "knowledge",
     "retrieval",
+    "paraphrases",
 )
 NEED_POSTGRES = {"acks", "slow_turns"}
 
@@ -91,8 +102,8 @@ def measure(part, folder, model, receiver, telegram, options):
             return replies.memory_growth(AstraBox(telegram, model, folder))
         case "knowledge":
             return knowledge.measure(folder)
-        case "retrieval":
-            return retrieval.measure(folder)
+        case "retrieval" | "paraphrases":
+            return (retrieval if part == "retrieval" else paraphrases).measure(folder)
         case "disk":
             return disk.measure(folder, model, receiver)
         case "schedules":
@@ -145,6 +156,7 @@ def rows(results):
     yield from history_export.rows(results.get("backtest"))
     yield from knowledge.rows(results.get("knowledge", {}))
     yield from retrieval.rows(results.get("retrieval", {}))
+    yield from paraphrases.rows(results.get("paraphrases", {}))
 
 
 def show(results):

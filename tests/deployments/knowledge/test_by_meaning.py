@@ -9,7 +9,7 @@ def test_questions_in_other_words_are_grouped_and_embedded_once(embeddings):
     assert grouped(QUESTIONS) == [[0, 2], [1]]
     embeddings.texts.clear()
     assert grouped([*QUESTIONS, "Automobile allowance?"]) == [[0, 2], [1, 3]]
-    assert embeddings.texts == ["Automobile allowance?"]
+    assert embeddings.texts == ["automobile allowance?"]
 
 
 def test_an_outage_leaves_the_grouping_by_words(embeddings):

@@ -37,17 +37,17 @@ def test_a_helper_or_an_owner_saves_an_answer_that_leads_the_documents(desk, sen
 @pytest.mark.parametrize(
     ("question", "is_saved"),
     [
-        ("how many days a week may I work remotely?", True),
+        ("Hi all, how many days may I work from home? Thanks", True),
         ("how do I report a stolen laptop?", True),
-        ("from which day is a doctor's note needed when sick?", True),
+        ("is a doctr's note needed", True),
+        ("how many days can I work from another country?", False),
+        ("why can I not work from home?", False),
         ("which day do we have to be in the office?", False),
         ("when do we get new laptops", False),
         ("are sick days paid", False),
     ],
 )
-def test_a_saved_answer_leads_the_passage_that_it_corrects_only_for_its_question(
-    desk, api, question, is_saved
-):
+def test_a_saved_answer_leads_only_for_its_question(desk, api, question, is_saved):
     api.patch(desk.url, {"notes": "\n".join(page.read_text() for page in sorted(OFFICE.glob("*.md")))})
     for saved in (
         "how many days can I work from home?",
@@ -56,6 +56,15 @@ def test_a_saved_answer_leads_the_passage_that_it_corrects_only_for_its_question
     ):
         api.post(f"{desk.url}/answers", {"question": saved, "answer": RIGHT})
     assert (desk.found(question) == RIGHT) == is_saved
+
+
+def test_a_document_about_the_word_that_differs_leads_and_the_saved_answer_follows(desk, api):
+    api.post(f"{desk.url}/answers", {"question": "How do I find the Wi-Fi password?", "answer": RIGHT})
+
+    found = api.post(f"{desk.url}/search", {"question": "How do I find the printer password?"}).json()
+
+    assert [each["title"] for each in found["results"][:2]] == ["Printer password", "Saved answer"]
+    assert desk.found("How do I find the wireless password?") == RIGHT
 
 
 def test_the_latest_correction_of_a_question_stands(desk):

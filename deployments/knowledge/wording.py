@@ -1,0 +1,101 @@
+"""What the wording of two questions says about whether they ask the same. The cues are English."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from deployments.knowledge import words
+
+_CHAT_MANNERS = re.compile(
+    r"(?<!\S)<?@\S+"
+    r"|(?:^|(?<=[.!?] ))(?:hi|hiya|hey|hello|good (?:morning|afternoon|evening)|morning(?=[,.!]))\b"
+    r"(?: (?:all|everyone|everybody|folks|guys|team|there)\b(?=[,.!]))?[,.!]*"
+    r"|\b(?:thanks(?: in advance)?|thank you|thx|please|pls|plz|any ideas?)\b[,.!?]*"
+)
+_RUN_TOGETHER = re.compile(r"\b(what|where|when|who|how)s\b")
+_HELPING_VERB = r"(?:am|are|can|could|did|do|does|has|have|is|may|must|should|was|will|would)\b"
+# What kind of answer a question expects. "What" can expect any.
+_KINDS = {
+    "amount": re.compile(r"\bhow (?:many|much)\b"),
+    "time": re.compile(
+        rf"\bwhen(?: {_HELPING_VERB}|'s)|\bhow (?:long|often|soon|many (?:hours|days|weeks|months|years))\b"
+        r"|\b(?:what|which) (?:day|date|time)\b"
+    ),
+    "way": re.compile(rf"\b(?:where|who|how to)\b|\bhow {_HELPING_VERB}|^(?:can i|is there)\b"),
+    "cause": re.compile(r"\bwhy\b"),
+}
+_YES_OR_NO = re.compile(_HELPING_VERB + r"(?! (?:any|some)(?:one|body)\b| you (?:know|tell)\b)")
+_TURNING_PREFIX = re.compile(r"^(?:de|dis|down|en|ex|im|in|un|up)(?=\w{3})")
+_LONG_WORD = re.compile(r"\b[a-z]{5,20}\b")
+_MOST_WORDS = 3000
+
+
+@dataclass(frozen=True)
+class Wording:
+    text: str
+    """The question in lower case, without greetings, thanks and mentions."""
+    words: frozenset[str]
+    kinds: frozenset[str]
+    """The kinds of answer that would fit. Empty if the wording does not say."""
+
+    @classmethod
+    def of(cls, question: str, spelling: "Spelling | None" = None) -> "Wording":
+        text = _RUN_TOGETHER.sub(r"\1 is", " ".join(question.lower().split()))
+        # Twice, as a greeting may follow a mention.
+        for _ in range(2):
+            text = " ".join(_CHAT_MANNERS.sub(" ", text).split()).strip(" ,.!?") or text
+        text = spelling.corrected(text) if spelling else text
+        kinds = {kind for kind, cue in _KINDS.items() if cue.search(text)}
+        if _YES_OR_NO.match(text):
+            kinds.add("whether")
+        return cls(f"{text}?", frozenset(words.asked(text) or [text]), frozenset(kinds))
+
+    def shared(self, other: "Wording") -> float:
+        """The share of the longer question's words that the other has."""
+        return len(self.words & other.words) / max(len(self.words), len(other.words))
+
+    def contradicts(self, other: "Wording") -> bool:
+        """Whether they expect other kinds of answer, name other numbers or say "enable" and "disable".
+
+        An embedding model sees little difference in any of these.
+        """
+        if self.kinds and other.kinds and not self.kinds & other.kinds:
+            return True
+        ours, theirs = self.words - other.words, other.words - self.words
+        return (_has_number(ours) and _has_number(theirs)) or not _roots(ours).isdisjoint(_roots(theirs))
+
+
+class Spelling:
+    """Mends a slip of one key, if that gives a word which the known texts use more often.
+
+    A wrong letter is left alone, as it too often makes another word: "charge" and "change".
+    """
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        uses = Counter(word for text in texts for word in _LONG_WORD.findall(text.lower()))
+        self._meant = {
+            slip: word
+            for word, count in reversed(uses.most_common(_MOST_WORDS))
+            for slip in _slips(word)
+            if uses[slip] < count
+        }
+
+    def corrected(self, text: str) -> str:
+        return _LONG_WORD.sub(lambda word: self._meant.get(word[0], word[0]), text)
+
+
+def _slips(word: str) -> Iterator[str]:
+    """The word with an inner letter dropped, doubled or swapped with the next."""
+    for n in range(1, len(word) - 1):
+        yield word[:n] + word[n + 1 :]
+        yield word[: n + 1] + word[n:]
+        yield word[:n] + word[n + 1] + word[n] + word[n + 2 :]
+
+
+def _has_number(found: Iterable[str]) -> bool:
+    return any(map(str.isdigit, found))
+
+
+def _roots(found: Iterable[str]) -> set[str]:
+    return {_TURNING_PREFIX.sub("", word) for word in found}
