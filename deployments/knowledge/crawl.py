@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import mimetypes
+import re
 import time
 import zlib
 from collections import deque
@@ -32,6 +33,8 @@ _REQUEST_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 30
 _FAILURES_IN_A_ROW = 10
 _PAGE_SUFFIXES = {*convert.SUFFIXES, ".php", ".asp", ".aspx", ".jsp"}
+# Some rules have a colon too, as in "max-image-preview: none".
+_CRAWLER_NAME = re.compile(r"(?!max-|unavailable_after)[\w-]+")
 _HTML = ("text/html", "application/xhtml+xml")
 _ASSETS = ("image/", "audio/", "video/", "font/", "text/css", "text/javascript", "text/x-", "application/zip")
 
@@ -51,6 +54,8 @@ class _Answer:
     media_type: str = ""
     data: bytes = b""
     redirect: httpx2.URL | None = None
+    rules: frozenset[str] = frozenset()
+    """Those of its X-Robots-Tag headers that are meant for us."""
 
 
 class Crawl:
@@ -153,12 +158,15 @@ class Crawl:
             return None
         self._contents.add(content)
         is_page = answer.media_type.startswith(_HTML) and len(answer.data) <= convert.MARKUP_BYTES
+        rules = answer.rules
         if is_page:
             markup = convert.decode(answer.data, is_html=True)
             found = await asyncio.to_thread(webpage.directions, markup, url)
-            await self._add(found.links)
-            if not found.may_index:
-                return None
+            rules |= _robot_rules(found.robots)
+            if rules.isdisjoint(["nofollow", "none"]):
+                await self._add(found.links)
+        if not rules.isdisjoint(["noindex", "none"]):
+            return None
         read = await asyncio.to_thread(read_file, url, answer.data, answer.media_type, url)
         return None if is_page and read.error == NO_TEXT else read
 
@@ -266,7 +274,22 @@ class Crawl:
                 self._bytes += len(chunk)
                 if len(data) > limits.FILE_BYTES:
                     raise _TooLarge
-        return _Answer(url, response.status_code, media_type, bytes(data))
+        rules = _robot_rules(response.headers.get_list("x-robots-tag"))
+        return _Answer(url, response.status_code, media_type, bytes(data), rules=rules)
+
+
+def _robot_rules(lines: Iterable[str]) -> frozenset[str]:
+    """The rules in headers or `<meta>` tags. Those after "otherbot:" are for that crawler alone."""
+    ours = set()
+    for line in lines:
+        crawler = _AGENT.lower()
+        for part in line.lower().split(","):
+            name, colon, rest = map(str.strip, part.partition(":"))
+            if colon and _CRAWLER_NAME.fullmatch(name):
+                crawler, name = name, rest
+            if crawler == _AGENT.lower():
+                ours.update(name.replace(";", " ").split())
+    return frozenset(ours)
 
 
 def _parsed(address: str) -> httpx2.URL | None:

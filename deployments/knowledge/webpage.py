@@ -48,10 +48,10 @@ def read(markup: str, url: str) -> tuple[str, str]:
 
 
 def _main_part(page: BeautifulSoup) -> Tag | None:
-    if main := page.find(role="main") or page.find("main"):
-        return main
+    """The part that is marked as the content. A mark on a part with no text is only a place to jump to."""
     articles = page.find_all("article", limit=2)
-    return articles[0] if len(articles) == 1 else None
+    marked = [*page.find_all(role="main"), *page.find_all("main"), *(articles if len(articles) == 1 else ())]
+    return next((tag for tag in marked if tag.get_text(strip=True)), None)
 
 
 def _drop_navigation(content: Tag, *, has_frame: bool) -> None:
@@ -102,23 +102,24 @@ class Directions:
     """What a page tells a crawler."""
 
     links: list[str]
-    may_index: bool
+    robots: list[str]
+    """What its `robots` tags say."""
 
 
 def directions(markup: str, url: str) -> Directions:
     page = BeautifulSoup(markup, "lxml", parse_only=SoupStrainer(["a", "base", "meta", "frame"]))
     if base := page.find("base", href=True):
         url = _absolute(url, str(base["href"]))
-    robots = " ".join(str(tag.get("content")) for tag in page.select("meta[name=robots i]")).lower()
+    robots = [str(tag.get("content")) for tag in page.select("meta[name=robots i], meta[name=astrabox i]")]
     targets = [
         str(tag.get("href") or tag.get("src") or "")
         for tag in page.find_all(["a", "frame"])
-        if "nofollow" not in [*tag.get_attribute_list("rel"), *re.findall("nofollow", robots)]
+        if "nofollow" not in tag.get_attribute_list("rel")
     ]
     for refresh in page.select("meta[http-equiv=refresh i]"):
         targets += re.findall(r"url=['\"]?([^'\"]+)", str(refresh.get("content")), re.IGNORECASE)
     pages = dict.fromkeys(target.partition("#")[0] for target in targets)
-    return Directions([_absolute(url, target) for target in pages if target], "noindex" not in robots)
+    return Directions([_absolute(url, target) for target in pages if target], robots)
 
 
 def _absolute(base: str, target: str) -> str:

@@ -56,6 +56,8 @@ def test_front_matter_gives_the_title_and_is_dropped():
         '<div class="related" role="navigation">Next</div><div role="main">{}</div><div>Made by us</div>',
         '<div id="header">Acme</div><div class="sidebar">Home</div>{}<div class="footer">Legal</div>',
         "<ul>" + '<li><a href="/x">Elsewhere</a>' * 5 + "</ul>{}<script>track()</script>",
+        '<header>Acme</header><main id="content"></main>{}<footer>Legal</footer>',
+        '<div role="main"><script>load()</script></div><p>Sign in<article>{}</article>',
     ],
 )
 def test_a_page_keeps_its_headings_code_and_links_and_loses_its_navigation(frame):

@@ -83,6 +83,33 @@ def test_robots_txt_and_sitemaps_are_honoured(library, docs):
     assert not {"/docs/deep/vouchers", "/blog"} & set(docs.requests)
 
 
+@pytest.mark.parametrize(
+    ("header", "meta", "learnt"),
+    [
+        ("NoIndex", "", ["linked"]),
+        ("noarchive, nofollow", "", ["a.txt", "page"]),
+        ("otherbot: noarchive, AstraBox: none", "", []),
+        ("unavailable_after: 25 Jun 2090 15:00:00 PST, noindex", "", ["linked"]),
+        ("otherbot: noindex, nofollow", "max-image-preview: none", ["a.txt", "linked", "page"]),
+        ("all", "none", ["a.txt"]),
+    ],
+)
+def test_it_obeys_the_robots_rules_that_are_meant_for_it(library, site, header, meta, learnt):
+    headers = {"X-Robots-Tag": header}
+    site.pages = {
+        "/": page("Home", "Hi.", "page", "a.txt"),
+        "/page": HTMLResponse(
+            f'<meta name="robots" content="{meta}">See <a href="linked">it</a>', 200, headers
+        ),
+        "/a.txt": PlainTextResponse("Plain.", headers=headers),
+        "/linked": page("Linked", "Text."),
+    }
+
+    library.add(url=site.url)
+
+    assert [path.lstrip("/") for path in paths(library, site)] == ["", *learnt]
+
+
 def test_a_refresh_embeds_what_changed_and_drops_what_is_gone(library, docs, embeddings):
     library.add(url=f"{docs.url}/docs/", refresh_hours=2)
     docs.pages["/docs/refunds"] = page("Refunds", "Within 60 days.", "deep/vouchers")
