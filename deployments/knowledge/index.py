@@ -15,6 +15,9 @@ Vectors = NDArray[np.float32]
 _HEADING_WEIGHT = 2
 _COUNTED_WORD = np.dtype([("word", "<u4"), ("count", "u1")])
 _STORED_NUMBER = np.dtype("<f2")
+# Past this many passages, reading every vector would be most of a search's time.
+_READ_WHOLE = 20_000
+_SHORTLIST = 2500
 
 
 class Entry(NamedTuple):
@@ -41,6 +44,12 @@ def _checksum(word: str) -> int:
     return zlib.crc32(word.encode())
 
 
+def _packed(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Each row's bits, 64 to a number."""
+    packed = np.packbits(bits, axis=1)
+    return np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)]).view(np.uint64)
+
+
 class Index:
     """Never changes once it is built, so threads share it. Passages are numbered from 0."""
 
@@ -61,9 +70,12 @@ class Index:
         self.documents = np.cumsum(np.diff(documents, prepend=documents[:1]) != 0)
         self._invert(np.frombuffer(counted, _COUNTED_WORD), sizes)
         self.vectors: Vectors | None = None
+        self._signs: NDArray[np.uint64] | None = None
         if vectors and len(widths) == 1:
             self.vectors = np.frombuffer(vectors, _STORED_NUMBER).astype(np.float32).reshape(self.size, -1)
             self.vector_sum: Vectors = self.vectors.sum(axis=0)
+            if self.size > _READ_WHOLE:
+                self._signs = _packed(self.vectors > self.vector_sum / self.size).T.copy()
 
     @property
     def dimensions(self) -> int:
@@ -89,6 +101,28 @@ class Index:
         self._starts = np.concatenate([[0], np.cumsum(spread)])
         self.word_uses = len(counted)
         self.words_used_once = int((spread == 1).sum())
+
+    def products(self, wanted: Vectors, by_words: NDArray[np.floating]) -> Vectors:
+        """The dot product of each passage's vector with `wanted`.
+
+        A large index reads only the vectors that could rank high, judging by the signs of their numbers and
+        by their scores `by_words`, from 0 to 1. The other passages get the mean product.
+        """
+        assert self.vectors is not None
+        # Unlike `@`, einsum starts no threads, which would spin beside the server's own.
+        if self._signs is None:
+            return np.asarray(np.einsum("ij,j->i", self.vectors, wanted))
+        differing = np.zeros(self.size, np.uint16)
+        for ours, theirs in zip(self._signs, _packed(wanted[np.newaxis] > 0)[0], strict=True):
+            differing += np.bitwise_count(ours ^ theirs)
+        guess = (differing.mean() - differing).astype(np.float32)
+        guess /= max(guess.max(), 1)
+        likely = np.zeros(self.size, bool)
+        for scores in (guess, guess + by_words):
+            likely[scores.argpartition(-_SHORTLIST)[-_SHORTLIST:]] = True
+        products = np.full(self.size, self.vector_sum @ wanted / self.size, np.float32)
+        products[likely] = np.einsum("ij,j->i", self.vectors[likely], wanted)
+        return products
 
     def having(self, word: str) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
         """The passages that have this word, and how often each has it."""

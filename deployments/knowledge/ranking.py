@@ -87,7 +87,7 @@ def rank(
         + _scaled(own.documents + denied.documents + weight * before.documents)[collection.documents]
     ) / 2
     if meaning:
-        scores = (scores + collection.nearness(meaning)) / 2
+        scores = (scores + collection.nearness(meaning, scores)) / 2
     scores *= collection.priorities
     best = _best(scores, max(limit, _CANDIDATES), above=-math.inf if meaning else 0)
     varied = _varied(best, scores, collection.documents)[:limit]
@@ -104,11 +104,12 @@ class _WordMatch:
     possible: float
     """The weight of all the words."""
     having: list[tuple[float, NDArray[np.intp]]]
-    """Each word's weight, and the passages that have it."""
+    """Each word's weight, and the passages that have it, in order."""
 
     def covered(self, passage: int) -> float:
         """The weight of the words that this passage has at all."""
-        return sum(weight for weight, passages in self.having if passage in passages)
+        places = ((weight, having[having.searchsorted(passage) :][:1]) for weight, having in self.having)
+        return sum(weight for weight, nearest in places if passage in nearest)
 
 
 class _Collection:
@@ -152,19 +153,18 @@ class _Collection:
             documents += rarity * totals / (totals + self._document_damping)
         return _WordMatch(passages, documents, possible, found)
 
-    def nearness(self, meaning: Meaning) -> Scores:
+    def nearness(self, meaning: Meaning, by_words: Scores) -> Scores:
         """Cosines without what all the passages share, scaled so that the mean is 0 and the best is 1."""
         wanted = meaning.question
         if meaning.earlier is not None:
             wanted = wanted + _EARLIER_WEIGHT * meaning.earlier
         wanted = (wanted / np.linalg.norm(wanted) - self.centre(meaning)).astype(np.float32)
-        # Unlike `@`, einsum starts no threads, which would spin beside the server's own.
-        cosines = np.concatenate([np.einsum("ij,j->i", vectors, wanted) for vectors in self._vectors()])
-        return _scaled(cosines - cosines.mean()) if self.size > 1 else np.ones(1)
+        parts = zip(self._indexes, np.split(by_words, self._starts[1:-1]), strict=True)
+        cosines = np.concatenate([index.products(wanted, part) for index, part in parts if index.size])
+        return _scaled(cosines - self._vector_sum() @ wanted / self.size) if self.size > 1 else np.ones(1)
 
     def centre(self, meaning: Meaning) -> Vectors:
-        total = sum(index.vector_sum for index in self._indexes if index.size)
-        steadied = total + _UNRELATED_PASSAGES * meaning.unrelated
+        steadied = self._vector_sum() + _UNRELATED_PASSAGES * meaning.unrelated
         return np.asarray(steadied / (self.size + _UNRELATED_PASSAGES), np.float32)
 
     def vector(self, passage: int) -> Vectors:
@@ -173,8 +173,8 @@ class _Collection:
         assert vectors is not None
         return vectors[place]
 
-    def _vectors(self) -> list[Vectors]:
-        return [index.vectors for index in self._indexes if index.vectors is not None]
+    def _vector_sum(self) -> Vectors:
+        return np.asarray(sum(index.vector_sum for index in self._indexes if index.size))
 
     def _locate(self, passage: int) -> tuple[int, int]:
         which = int(self._starts.searchsorted(passage, "right")) - 1

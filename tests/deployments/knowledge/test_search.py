@@ -4,6 +4,7 @@ import pytest
 from django.conf import settings
 
 from deployments.actions import save_role
+from deployments.knowledge import index, shelves
 from deployments.knowledge import search as searching
 from deployments.models import Agent
 from tests.deployments.knowledge.support import SHOP
@@ -156,6 +157,22 @@ def test_meaning_finds_other_words_whatever_the_models_usual_cosine(library, emb
     assert library.answer("vacation?") == "holidays.md"
     assert library.answer("penguins?") is None
     assert len(library.search("penguins?")["results"]) == 3
+
+
+def test_a_large_base_ranks_as_if_every_vector_were_read(library, embeddings, monkeypatch):
+    pages = {**SHOP, **{f"{n}.md": f"# Shelf{n}\n\nIt holds item{n}." for n in range(30)}}
+    questions = ("vacation?", "item7", "When do parcels arrive?")
+
+    def best_of_each():
+        return [(found["confidence"], found["results"][0]) for found in map(library.search, questions)]
+
+    library.add(pages)
+    exact = best_of_each()
+    monkeypatch.setattr(index, "_READ_WHOLE", 10)
+    monkeypatch.setattr(index, "_SHORTLIST", 5)
+    monkeypatch.setattr(shelves, "_indexes", {})
+
+    assert best_of_each() == exact
 
 
 @pytest.mark.parametrize("fault", [{"status": 500}, {"body": {"data": "?"}}, {"dimensions": 8}])
