@@ -17,6 +17,9 @@ reply_overtaken = Signal()
 drafts_unwanted = Signal()
 """A `message` ends its sender's drafts in that chat, for a `reason`. Its one receiver returns their Turns."""
 
+answers_removed = Signal()
+"""Saved answers that these `turns` were given are being removed. Sent under the Team's lock."""
+
 text_posted = Signal()
 """A schedule's fixed text is due: `deployment` and `run`. Sent in the transaction that stores the Run."""
 

@@ -62,8 +62,8 @@ def record(turn: Turn, results: Sequence[tuple[int | None, Found]]) -> list[Sear
                 Passage(number, hit.document, hit.title, hit.url, hit.text, hit.headings, hit.base_id)
             )
         searches.append(Search(message_id, found.answerable, round(found.confidence, 3), tuple(passages)))
-    turn.write(searches=storable([asdict(each) for each in dict.fromkeys([*stored, *searches])]))
     answers.note_copies(turn, searches)
+    turn.write(searches=storable([asdict(each) for each in dict.fromkeys([*stored, *searches])]))
     return searches
 
 

@@ -8,10 +8,13 @@ from django.utils import timezone
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
-from astrabox.seams.agent_runtime import Reply, Search
+from astrabox.seams.agent_runtime import Reply, RuntimeFailure, Search
 from deployments.models import Agent, SavedAnswer
 from inbox.locks import assert_team_locked
 from inbox.models import AnswerUse, ToolCall, Turn
+from inbox.signals import answers_removed
+
+REMOVED_MEANWHILE = "A saved answer that it had been given was removed."
 
 _SEARCH_TOOL = "search_notes"
 _REMOVED = "(A saved answer here has been removed.)"
@@ -50,9 +53,15 @@ def remove_questions(rows: QuerySet[SavedAnswer]) -> None:
 
 
 def note_copies(turn: Turn, searches: Iterable[Search]) -> None:
-    """Record which saved answers are among the passages that are stored on the Turn."""
+    """Record which saved answers are among the passages that are to be stored on the Turn.
+
+    A search runs outside the lock, so this raises a RuntimeFailure if one has been removed since.
+    """
     passages = (passage for search in searches for passage in search.passages)
-    given = {pk for each in passages if (pk := SavedAnswer.id_in(each.document, each.knowledge_base))}
+    given = {pk: each for each in passages if (pk := SavedAnswer.id_in(each.document, each.knowledge_base))}
+    questions = dict(SavedAnswer.objects.filter(pk__in=given).values_list("pk", "question")) if given else {}
+    if any(pk not in questions or (each.headings and not questions[pk]) for pk, each in given.items()):
+        raise RuntimeFailure(REMOVED_MEANWHILE)
     AnswerUse.objects.bulk_create([AnswerUse(turn=turn, answer_id=pk) for pk in given], ignore_conflicts=True)
 
 
@@ -86,6 +95,7 @@ def _change_copies(rows: QuerySet[SavedAnswer], **changes: Any) -> None:
             ]
         Turn.objects.filter(pk=turn.pk).update(searches=turn.searches)
     ToolCall.objects.filter(turn__in=given, name=_SEARCH_TOOL).exclude(result="").update(result=_REMOVED)
+    answers_removed.send(SavedAnswer, turns=Turn.objects.filter(pk__in=given))
 
 
 def _id_of(passage: dict[str, Any]) -> int | None:

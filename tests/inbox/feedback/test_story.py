@@ -6,6 +6,8 @@ import pytest
 from django.apps import apps
 from django.core.management import call_command
 
+from inbox.agent import knowledge
+from inbox.turns import run
 from tests.fakes.model import call
 
 pytestmark = pytest.mark.store
@@ -70,6 +72,28 @@ def test_a_recalled_correction_leaves_the_passages_that_turns_were_given(model_d
     assert "[1] Saved answer" in model.requests[-1].prompt
     assert {"inbox.ToolCall", "inbox.Turn"} < set(tables_holding("tulip"))
     model_desk.bot.send(recall="fix")
+    assert tables_holding("tulip") == []
+
+
+@pytest.mark.parametrize("moment", ["searching", "writing"])
+def test_a_turn_under_way_starts_over_when_its_saved_answer_is_erased(
+    model_desk, model, worker, monkeypatch, moment
+):
+    model_desk.correct(model_desk.ask(WIFI), "It is tulip.")
+    module, name = (knowledge, "search") if moment == "searching" else (run, "_call_runtime")
+    step = getattr(module, name)
+
+    def then_erase(*arguments, **options):
+        result = step(*arguments, **options)
+        call_command("erase", "hal", stdout=io.StringIO())
+        return result
+
+    monkeypatch.setattr(module, name, then_erase)
+    model.respond = lambda request: "It is tulip [1]." if "tulip" in request.prompt else "It is sunflower."
+    model_desk.ask(REWORDED, room="sales")
+    worker.later(60)
+
+    assert model_desk.bot.replies[-1].startswith("It is sunflower.")
     assert tables_holding("tulip") == []
 
 
