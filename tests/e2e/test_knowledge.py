@@ -66,6 +66,36 @@ def test_a_killed_learn_is_finished_by_the_server_and_survives_a_backup(tmp_path
             assert refunds() == ("Within 60 days.", True)
 
 
+def test_an_acknowledged_vote_and_correction_survive_kill_9(tmp_path, receiver):
+    with Install(tmp_path) as install:
+        install.start()
+        deployment = install.deploy(
+            agent={"runtime": "faq", "notes": "# Wi-Fi password\n\nIt is sunflower."},
+            channel_config={"callback_url": f"{receiver.url}/replies"},
+            helpers=["hal"],
+            access_mode="open",
+        )
+
+        def post(sender, **fields):
+            install.trigger(deployment, sender=sender, room="ops", **fields).raise_for_status()
+
+        def asked():
+            return install.messages(deployment)[0]
+
+        post("ann", text="What is the Wi-Fi password?", mention=True)
+        (receipt,) = wait_for(lambda: (sent := asked()["deliveries"]) and sent[0]["receipts"], "the reply")
+        for _ in range(2):  # A platform sends again what it is unsure of.
+            post("ann", reaction={"to": receipt, "emoji": "👎"})
+            post("hal", message_id="fix", text="/correct It is tulip.", reply_to=receipt)
+            install.kill()
+            install.start()
+        post("bob", text="password for the wifi?", mention=True)
+
+        wait_for(lambda: "It is tulip." in [each["text"] for each in receiver.accepted()], "the right answer")
+        assert asked()["votes"] == {"up": 0, "down": 1}
+        assert [each["uses"] for each in install.results(f"agents/{deployment['agent_id']}/answers")] == [1]
+
+
 def test_the_default_model_is_fetched_and_answers_a_small_faq(tmp_path):
     with Install(tmp_path) as install:
         assert libraries_loaded_by_a_reply(install, install.start()) == []
