@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gguf
 import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which the weights are stored.
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
 ARCHITECTURE = gguf.MODEL_ARCH.LLAMA
@@ -63,8 +63,8 @@ def add_weights(writer, folder, config):
 
 
 def main(name, file):
-    wanted = ["config.json", "tokenizer*.json", "model.safetensors"]
-    folder = Path(snapshot_download(f"HuggingFaceTB/{name}", allow_patterns=wanted))
+    for wanted in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+        folder = Path(hf_hub_download(f"HuggingFaceTB/{name}", wanted)).parent
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(file, gguf.MODEL_ARCH_NAMES[ARCHITECTURE])
     add_shape(writer, config)
