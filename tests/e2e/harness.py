@@ -13,7 +13,7 @@ import httpx2
 import psycopg
 import redis
 
-from tests.e2e import blank
+from tests.e2e import blank, forking
 from tests.fakes.server import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -30,17 +30,17 @@ class Install:
 
     It is a cluster when the suite runs on PostgreSQL and Redis, and embedded otherwise. Unless it is
     `fresh`, a first `serve` finds the tables already made, which spares it seconds of migrating.
-    `program` is the `astrabox` command to run.
+    `program` is the `astrabox` command to run. Without one, a test gets forks, and a script gets `MANAGE`.
     """
 
-    def __init__(self, folder, env=None, *, cluster=bool(POSTGRES_URL), fresh=False, program=MANAGE):
+    def __init__(self, folder, env=None, *, cluster=bool(POSTGRES_URL), fresh=False, program=None):
         self.folder, self.port, self.cluster = Path(folder), free_port(), cluster
         self.folder.mkdir(parents=True, exist_ok=True)
         self.url = f"http://127.0.0.1:{self.port}"
         self.processes = []
         self._log = self.folder / "server.log"
         self._api = None
-        self._program = program
+        self._program = program or (None if "PYTEST_CURRENT_TEST" in os.environ else MANAGE)
         self._wants_tables = not fresh and "ASTRABOX_DATABASE_URL" not in (env or {})
         self.env = {
             **{
@@ -87,10 +87,12 @@ class Install:
             self._wants_tables = False
             blank.copy_to(self.env)
         arguments = ["serve", "--port", str(port or self.port), *(["--only", only] if only else [])]
+        place = {"env": self.env, "cwd": self.folder}
         with self._log.open("a") as log:
-            process = subprocess.Popen(
-                self._command(arguments), env=self.env, cwd=self.folder, stdout=log, stderr=log
-            )
+            if self._program:
+                process = subprocess.Popen([*self._program, *arguments], **place, stdout=log, stderr=log)
+            else:
+                process = forking.Fork(arguments, **place, stdout=self._log, stderr=self._log)
         self.processes.append(process)
         return process
 
@@ -123,19 +125,14 @@ class Install:
 
     def run(self, *arguments, check=True, timeout=180):
         """Run a management command beside the server."""
-        done = subprocess.run(
-            self._command(arguments),
-            env=self.env,
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
+        arguments = [*map(str, arguments)]
+        options = {"env": self.env, "cwd": self.folder, "timeout": timeout}
+        if self._program:
+            done = subprocess.run([*self._program, *arguments], capture_output=True, text=True, **options)
+        else:
+            done = forking.run(arguments, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
-
-    def _command(self, arguments):
-        return [*map(str, self._program), *map(str, arguments)]
 
     @property
     def log(self):

@@ -2,16 +2,15 @@
 
 import pytest
 
-from tests.e2e.harness import Install
+from tests.e2e.harness import MANAGE, Install
 
 pytestmark = pytest.mark.e2e
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Install(
-        tmp_path_factory.mktemp("first"), {"ASTRABOX_ADMIN_PASSWORD": ""}, cluster=False, fresh=True
-    ) as install:
+    folder, env = tmp_path_factory.mktemp("first"), {"ASTRABOX_ADMIN_PASSWORD": ""}
+    with Install(folder, env, cluster=False, fresh=True, program=MANAGE) as install:
         install.start()
         yield install
 
