@@ -4,10 +4,12 @@ import io
 import mimetypes
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.message import Message
+from itertools import accumulate, groupby
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -18,8 +20,11 @@ from deployments.knowledge.passages import plain
 UNPACKED_BYTES = 100 * limits.MIB
 MARKUP_BYTES = 10 * limits.MIB
 """For a web page, and for the XML of a Word file: parsed, they take dozens of times as much memory."""
+MARKUP_TAGS = 400_000
 TEXT_CHARS = 2_000_000
 PDF_PAGES = 2000
+WORKBOOK_CELLS = 10_000_000
+"""Empty ones count too. A few bytes can put a cell in the billionth row."""
 
 _DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -64,7 +69,6 @@ class _File:
     charset: str | None
     url: str
     max_chars: int
-    tick: Callable[[], None]
 
 
 def can_read(name: str, media_type: str = "") -> bool:
@@ -72,25 +76,19 @@ def can_read(name: str, media_type: str = "") -> bool:
 
 
 def convert(
-    data: bytes,
-    name: str = "",
-    media_type: str = "",
-    *,
-    url: str = "",
-    max_chars: int = TEXT_CHARS,
-    tick: Callable[[], None] = lambda: None,
+    data: bytes, name: str = "", media_type: str = "", *, url: str = "", max_chars: int = TEXT_CHARS
 ) -> Converted:
     """Read Markdown, text, HTML, PDF, DOCX or XLSX, or raise `Unreadable`.
 
     `media_type` may be a whole Content-Type header, whose charset is honoured. A page's links are made
-    absolute with `url`. `tick` is called between a PDF's pages and a sheet's rows, for renewing a lease.
+    absolute with `url`.
     """
     reader = _reader(name, media_type)
     if reader is None:
         raise Unreadable("This kind of file is not supported. Use Markdown, text, HTML, PDF, DOCX or XLSX.")
     if len(data) > limits.FILE_BYTES:
         raise Unreadable(f"The file is larger than {limits.FILE_BYTES // limits.MIB} MiB.")
-    read = reader(_File(data, _header(media_type).get_content_charset(), url, max_chars, tick))
+    read = reader(_File(data, _header(media_type).get_content_charset(), url, max_chars))
     text = storable(read.text).lstrip("\n").rstrip()
     title = " ".join(storable(read.title or _first_heading(text)).split())[:_TITLE_CHARS]
     return Converted(title, text[:max_chars], is_cut=len(text) > max_chars)
@@ -112,6 +110,10 @@ def _encodings(data: bytes, charset: str | None) -> Iterator[str]:
     from chardet import EncodingEra, detect
 
     yield detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data))["encoding"] or "utf-8"
+
+
+def is_small_markup(data: bytes) -> bool:
+    return len(data) <= MARKUP_BYTES and data.count(b"<") <= MARKUP_TAGS
 
 
 def _header(media_type: str) -> Message:
@@ -152,8 +154,10 @@ def _markdown(file: _File) -> Converted:
 
 
 def _html(file: _File) -> Converted:
-    if len(file.data) > MARKUP_BYTES:
-        raise Unreadable(f"The page is larger than {MARKUP_BYTES // limits.MIB} MiB.")
+    if not is_small_markup(file.data):
+        raise Unreadable(
+            f"The page is larger than {MARKUP_BYTES // limits.MIB} MiB or {MARKUP_TAGS:,} tags. Split it."
+        )
     return _from_html(decode(file.data, file.charset, is_html=True), file.url)
 
 
@@ -188,7 +192,6 @@ def _gathered(parts: Iterator[str], file: _File, kind: str) -> str:
             break
         kept.append(part)
         size += len(part)
-        file.tick()
     return "".join(kept)
 
 
@@ -201,6 +204,8 @@ def _pdf(file: _File) -> Converted:
             raise Unreadable("The PDF has a password. Save a copy without one.")
         if len(pdf.pages) > PDF_PAGES:
             raise Unreadable(f"The PDF has more than {PDF_PAGES:,} pages. Split it.")
+        contents = (page.get_contents() for page in pdf.pages)
+        _check_unpacked((len(each.get_data()) for each in contents if each is not None), UNPACKED_BYTES)
         title = str(pdf.metadata.title or "") if pdf.metadata else ""
     levels: dict[str, int] = {}
     with suppress(Exception):  # The text is worth having without its bookmarks.
@@ -234,8 +239,12 @@ def _check_archive(data: bytes, markup_bytes: int) -> None:
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     markup = [member for member in members if not member.filename.startswith(("word/media/", "xl/media/"))]
     for counted, most in ((markup, markup_bytes), (members, UNPACKED_BYTES)):
-        if sum(member.file_size for member in counted) > most:
-            raise Unreadable(f"The file unpacks to more than {most // limits.MIB} MiB.")
+        _check_unpacked((member.file_size for member in counted), most)
+
+
+def _check_unpacked(sizes: Iterable[int], most: int) -> None:
+    if any(total > most for total in accumulate(sizes)):
+        raise Unreadable(f"The file unpacks to more than {most // limits.MIB} MiB.")
 
 
 def _docx(file: _File) -> Converted:
@@ -255,16 +264,30 @@ def _xlsx(file: _File) -> Converted:
     with _parsing("an Excel workbook"):
         _check_archive(file.data, UNPACKED_BYTES)
         book = openpyxl.load_workbook(io.BytesIO(file.data), read_only=True, data_only=True)
-    sheets = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-    text = _gathered((line for sheet in sheets for line in _table(sheet)), file, "an Excel workbook")
-    return Converted("", text)
+    by_sheet = groupby(_filled_rows(book), key=itemgetter(0))
+    lines = (line for title, rows in by_sheet for line in _table(title, map(itemgetter(1), rows)))
+    return Converted("", _gathered(lines, file, "an Excel workbook"))
 
 
-def _table(sheet: Any) -> Iterator[str]:
+def _filled_rows(book: Any) -> Iterator[tuple[str, Sequence[object]]]:
+    """The visible sheets' rows that hold a value, each with its sheet's name."""
+    cells = 0
+    for sheet in (each for each in book.worksheets if each.sheet_state == "visible"):
+        sheet.reset_dimensions()  # Some programs state a wrong size.
+        for row in sheet.iter_rows(values_only=True):
+            cells += len(row) or 1
+            if cells > WORKBOOK_CELLS:
+                raise Unreadable(
+                    f"The workbook spans over {WORKBOOK_CELLS:,} cells. Delete its unused rows and columns."
+                )
+            if row.count(None) < len(row):
+                yield sheet.title, row
+
+
+def _table(title: str, rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """A sheet under its name. Its header is the first row with several cells; titles may stand above it."""
-    sheet.reset_dimensions()  # Some programs state a wrong size.
-    heading, has_header = f"\n## {sheet.title}\n\n", False
-    for row in sheet.iter_rows(values_only=True):
+    heading, has_header = f"\n## {title}\n\n", False
+    for row in rows:
         cells = [_cell(value) for value in row]
         filled = [cell for cell in cells if cell]
         if not filled:

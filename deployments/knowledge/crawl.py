@@ -157,7 +157,7 @@ class Crawl:
         if content in self._contents or not _is_document(answer.url, answer.media_type):
             return None
         self._contents.add(content)
-        is_page = answer.media_type.startswith(_HTML) and len(answer.data) <= convert.MARKUP_BYTES
+        is_page = answer.media_type.startswith(_HTML) and convert.is_small_markup(answer.data)
         rules = answer.rules
         if is_page:
             markup = convert.decode(answer.data, is_html=True)

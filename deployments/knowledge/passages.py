@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 PASSAGE_CHARS = 1000
 
@@ -58,7 +59,17 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # HTML blocks and link definitions are read as paragraphs, so that their text is kept.
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
+
+
+class _Outline(list["Token"]):
+    """Keeps only the outermost blocks and the headings' text. All tokens of a long list take gigabytes."""
+
+    def append(self, token: "Token") -> None:
+        if (token.level == 0 and token.nesting >= 0) or (
+            token.level == 1 and self[-1].type == "heading_open"
+        ):
+            super().append(token)
 
 
 def _sections(markdown: str) -> Iterator[tuple[tuple[str, ...], list[tuple[str, str]]]]:
@@ -67,7 +78,8 @@ def _sections(markdown: str) -> Iterator[tuple[tuple[str, ...], list[tuple[str, 
     A heading with nothing under it is its own text, or its words could not be found.
     """
     lines = re.split(r"\r\n|\r|\n", _COMMENT.sub(r"\g<kept>", markdown.removeprefix("\ufeff")))
-    tokens = _parser().parse("\n".join(lines))
+    tokens = _Outline()
+    _parser().block.parse("\n".join(lines), _parser(), {}, tokens)
     trail: dict[str, str] = {}
     blocks: list[tuple[str, str]] = []
     last_tag = last_heading = ""

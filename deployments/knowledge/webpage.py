@@ -18,6 +18,8 @@ _NAVIGATION_NAMES = re.compile(
 _FRAME_TAGS = {"header", "footer", "aside"}
 _FRAME_NAMES = re.compile(r"(site-|page-|main-|top-)?(header|footer|sidebar|menu)")
 _MENU_LINKS = 5
+_NUMBERED_ITEMS = 500
+_WIDE_SPAN = re.compile(r"\d{3}")
 
 _markdown = MarkdownConverter(
     heading_style="ATX",
@@ -37,6 +39,7 @@ def read(markup: str, url: str) -> tuple[str, str]:
     if content is None:
         return stated, ""
     _drop_navigation(content, has_frame=main is None)
+    _simplify_giants(content)
     for link in content.find_all("a", href=True):
         target = _absolute(url, str(link["href"]))
         # Without its address, a link is written as its text. Most links in a heading are to itself.
@@ -55,13 +58,28 @@ def _main_part(page: BeautifulSoup) -> Tag | None:
 
 
 def _drop_navigation(content: Tag, *, has_frame: bool) -> None:
-    waiting = content.find_all(recursive=False)
+    def is_dropped(tag: Tag) -> bool:
+        return _is_navigation(tag) or (has_frame and _is_frame(tag)) or _is_menu(tag)
+
+    waiting = [content]
     while waiting:
-        tag = waiting.pop()
-        if _is_navigation(tag) or (has_frame and _is_frame(tag)) or _is_menu(tag):
-            tag.decompose()
-        else:
-            waiting += [child for child in tag.children if isinstance(child, Tag)]
+        parent = waiting.pop()
+        kept = [child for child in parent.children if not (isinstance(child, Tag) and is_dropped(child))]
+        if len(kept) < len(parent.contents):  # Taking out one child would search all its siblings.
+            parent.clear()
+            parent.extend(kept)
+        waiting += [child for child in kept if isinstance(child, Tag)]
+
+
+def _simplify_giants(content: Tag) -> None:
+    """The converter counts a numbered item's siblings for each item, and writes out every spanned column."""
+    for numbered in content.find_all("ol"):
+        if len(items := numbered.find_all("li", recursive=False)) > _NUMBERED_ITEMS:
+            numbered.name = "ul"
+            for number, item in enumerate(items, 1):
+                item.insert(0, f"({number}) ")
+    for cell in content.find_all(colspan=_WIDE_SPAN):
+        del cell["colspan"]
 
 
 def _is_navigation(tag: Tag) -> bool:

@@ -106,6 +106,26 @@ def test_a_workbook_becomes_tables():
     )
 
 
+def last_column_filled(rows):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in range(1, rows + 1):
+        book.active[f"XFD{row}"].number_format = "0.00"
+    book.save(data)
+    return data.getvalue()
+
+
+def test_a_pdf_whose_pages_unpack_to_too_much_is_refused(monkeypatch):
+    monkeypatch.setattr("deployments.knowledge.convert.UNPACKED_BYTES", 1000)
+    with pytest.raises(Unreadable, match="unpacks to more than"):
+        convert(pdf("a" * 1000), "a.pdf")
+
+
+def test_a_very_long_list_keeps_its_numbers_and_a_very_wide_cell_its_text():
+    page = "<ol>" + "<li>Step" * 501 + "</ol><table><tr><td colspan=1000>Wide"
+
+    assert convert(page.encode(), "a.html").text.endswith("- (501) Step\n\n| Wide |\n| --- |")
+
+
 def test_a_long_text_is_cut_and_says_so():
     assert convert(b"abcdef", "a.txt", max_chars=4) == Converted("", "abcd", is_cut=True)
 
@@ -122,6 +142,8 @@ def test_a_long_text_is_cut_and_says_so():
         ("a.txt", lambda: b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "binary data"),
         ("a.txt", lambda: bytes(26 * 2**20), "larger than 25 MiB"),
         ("a.html", lambda: b"<b>" * 2000 + b"x", "nested too deeply"),
+        ("a.html", lambda: b"<p>a</p>" * 200_001, "400,000 tags"),
+        ("a.xlsx", lambda: last_column_filled(700), "spans over 10,000,000 cells"),
         ("a.pptx", lambda: b"", "not supported"),
     ],
 )
