@@ -28,7 +28,10 @@ class Installation(models.Model):
 
     @classmethod
     def restamp(cls) -> None:
-        cls.objects.update_or_create(pk=1, defaults={"configuration_stamp": uuid.uuid4().hex})
+        stamp = {"configuration_stamp": uuid.uuid4().hex}
+        # The row nearly always exists, and then one statement is enough.
+        if not cls.objects.filter(pk=1).update(**stamp):
+            cls.objects.update_or_create(pk=1, defaults=stamp)
 
 
 class ConfiguredQuerySet(models.QuerySet[M]):
