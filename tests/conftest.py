@@ -28,13 +28,16 @@ hypothesis_settings.load_profile("seeded")
 gc.set_threshold(20_000)  # As `astrabox` itself runs.
 
 # The code that these test is mostly locks and SQL.
-_STORE_FOLDERS = (
+_STORE_PATHS = (
     "tests/astrabox/db/",
-    "tests/channels_app/ingress/",
-    "tests/channels_app/outbox/",
+    "tests/channels_app/ingress/test_limits.py",
+    "tests/channels_app/ingress/test_odd_payloads.py",
+    "tests/channels_app/ingress/test_reply_chains.py",
+    "tests/channels_app/outbox/test_outbox.py",
     "tests/inbox/privacy/",
-    "tests/inbox/turns/",
-    "tests/operations/",
+    "tests/operations/test_doctor.py",
+    "tests/operations/test_keys.py",
+    "tests/operations/test_watching.py",
 )
 
 
@@ -155,12 +158,16 @@ def install(monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark as `store` the tests in its folders, those that need a cluster, and those that commit."""
+    """Mark as `store` the tests at its paths, those that need a cluster, and those that commit."""
     for item in items:
         database = item.get_closest_marker("django_db")
         commits = "transactional_db" in item.fixturenames or (database and database.kwargs.get("transaction"))
-        if commits or item.get_closest_marker("cluster") or item.nodeid.startswith(_STORE_FOLDERS):
+        if commits or item.get_closest_marker("cluster") or item.nodeid.startswith(_STORE_PATHS):
             item.add_marker(pytest.mark.store)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and tests last for the whole run, so the collector need not look at them again.
 
 
 def pytest_runtest_setup(item):

@@ -26,8 +26,6 @@ from tests.deployments.knowledge.support import docx
 from tests.fakes.model import Say, call
 from tests.fakes.server import LoopbackServer
 
-pytestmark = pytest.mark.store
-
 PNG = b"\x89PNG\r\n\x1a\n pixels"
 
 
@@ -53,6 +51,7 @@ def pdf_saying(text):
     return out.getvalue()
 
 
+@pytest.mark.store
 def test_images_go_as_images_and_text_and_pdf_as_content(bot, model):
     files = [
         file("shot.png", "image/png", PNG),
@@ -73,6 +72,7 @@ def test_a_file_without_text_is_a_message(bot, model):
     assert "inside" in model.requests[0].last
 
 
+@pytest.mark.store
 def test_a_file_is_kept_under_a_name_of_ours_and_goes_with_a_recall(bot, worker):
     bot.send("look", message_id="k", attachments=[file("../../etc/passwd", "text/plain", b"x")])
     stored = Attachment.objects.get().file
@@ -263,6 +263,7 @@ def test_a_brief_outage_does_not_lose_a_file(send_download, model):
     assert "диск полон" in model.requests[0].last
 
 
+@pytest.mark.store
 def test_after_a_longer_outage_the_next_turn_has_the_file(send_download, model):
     send_download(502, 502, 502).send("and now?")
 

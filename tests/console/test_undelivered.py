@@ -9,8 +9,6 @@ from tests.console.forms import Console
 from tests.console.watching import shown
 from tests.fakes.model import Say
 
-pytestmark = pytest.mark.store
-
 
 @pytest.fixture
 def console(admin):
@@ -59,6 +57,7 @@ def test_dismissing_from_the_list_clears_the_warning(bot, receiver, console):
     assert ">Dismiss<" not in shown(console, "/admin/deliveries/")
 
 
+@pytest.mark.store
 def test_retrying_work_is_counted_with_its_age(make_bot, model, console, api, worker):
     bot = make_bot(attention_policy="proactive")
     model.respond = lambda request: Say(status=503)
@@ -86,6 +85,7 @@ def test_a_webhook_with_no_callback_shows_its_replies(make_bot, model, console):
     assert counted(console) == {"Answered": 1}
 
 
+@pytest.mark.store
 def test_the_tokens_of_every_paid_call_are_counted_but_trials_spend_no_token_budget(
     make_bot, api, model, console, worker
 ):
@@ -101,6 +101,7 @@ def test_the_tokens_of_every_paid_call_are_counted_but_trials_spend_no_token_bud
     assert bot.send("hello").outcome == "answered"
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("words", ["ПРИВЕТ", "école (a.b)", "ΟΔΌΣ", "ÅSA"])
 def test_search_ignores_the_case_of_any_letter(bot, console, words):
     wanted = bot.send("Привет, ÉCOLE (A.B), οδός", sender_name="Åsa", room="ops")
@@ -108,6 +109,7 @@ def test_search_ignores_the_case_of_any_letter(bot, console, words):
     assert listed(console, q=words) == [wanted.pk]
 
 
+@pytest.mark.store
 def test_search_finds_every_id_that_a_messages_page_shows(bot, console, receiver):
     bot.send("other", sender="bob")
     receiver.script.append((200, {}, {"message_id": "receipt-7"}))

@@ -8,8 +8,6 @@ from deployments.models import AuditEntry, ModelEndpoint
 from tests.console.forms import member_of
 from tests.factories import AgentFactory
 
-pytestmark = pytest.mark.store
-
 MODELS = "/api/v1/models"
 KEY = "sk-a-very-secret-key"
 
@@ -24,6 +22,7 @@ def add(api):
     return added
 
 
+@pytest.mark.store
 def test_an_agent_answers_with_its_model_and_the_key_is_never_shown(api, add, make_bot, model):
     pk = add("own", model_name="big", base_url=model.base_url, api_key=KEY)
 
@@ -63,6 +62,7 @@ def test_a_cycle_of_fallbacks_is_refused_and_named(api, add):
         assert cycle in response.json()["fields"]["fallback"][0]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("field", "value"),
     [
@@ -78,6 +78,7 @@ def test_a_bad_field_is_named(api, field, value):
     assert (response.status_code, list(response.json()["fields"])) == (400, [field])
 
 
+@pytest.mark.store
 def test_a_model_in_use_is_not_deleted(api, add):
     spare = add("spare")
     main = add("main", fallback=spare)
@@ -87,6 +88,7 @@ def test_a_model_in_use_is_not_deleted(api, add):
     assert [api.delete(f"{MODELS}/{pk}").status_code for pk in (main, spare)] == [204, 204]
 
 
+@pytest.mark.store
 def test_a_new_default_replaces_the_old_and_the_starter_follows(api, add):
     starter = AgentFactory(runtime="faq", follows_default_model=True)
     add("old", is_default=True)

@@ -12,7 +12,7 @@ from tests.e2e.harness import Install
 from tests.fakes.model import Say, verdict
 from tests.fakes.server import wait_for
 
-pytestmark = [pytest.mark.e2e, pytest.mark.store]
+pytestmark = pytest.mark.e2e
 
 WORKER_TURNS = 6
 WAITS = {"ASTRABOX_SWEEP_SECONDS": "0.3"}
@@ -106,6 +106,7 @@ def slow_turns(model):
             gate.set()
 
 
+@pytest.mark.store
 def test_judges_and_deliveries_go_on_while_every_slot_for_turns_is_taken(server, model, receiver):
     deployments = [deploy(server, receiver, attention_policy="proactive") for _ in range(WORKER_TURNS)]
 
@@ -123,6 +124,7 @@ def test_judges_and_deliveries_go_on_while_every_slot_for_turns_is_taken(server,
     wait_for_replies(receiver, 2 * WORKER_TURNS + 1)
 
 
+@pytest.mark.store
 def test_an_agent_at_its_limit_waits_while_another_answers(server, model, receiver):
     busy, other = deploy(server, receiver, agent={"max_concurrent_turns": 2}), deploy(server, receiver)
     keys = [f"slow{number}" for number in range(WORKER_TURNS + 2)]
@@ -139,6 +141,7 @@ def test_an_agent_at_its_limit_waits_while_another_answers(server, model, receiv
     assert wait_for_replies(receiver, len(keys) + 1) == ["quick", *keys]
 
 
+@pytest.mark.store
 def test_a_freed_turn_goes_to_the_deployment_that_has_none(server, model, receiver):
     busy = deploy(server, receiver, agent={"max_concurrent_turns": 2})
     other = server.create(
@@ -207,6 +210,7 @@ def test_a_busy_agent_leaves_a_slot_for_another_whatever_its_own_limit(server, m
     wait_for_replies(receiver, len(keys) + 1)
 
 
+@pytest.mark.store
 def test_deployments_take_turns_in_a_sweep(make_bot, monkeypatch):
     monkeypatch.setattr(runner, "_SWEEP_BATCH", 3)
     busy, other = make_bot(), make_bot()

@@ -19,8 +19,8 @@ from tests.fakes.telegram import (
     too_many_requests,
 )
 
-# The store is the same for every platform, so this story stands for the others on PostgreSQL.
-pytestmark = [pytest.mark.e2e, pytest.mark.store]
+# The store is the same for every platform, so the tests marked here stand for the others on PostgreSQL.
+pytestmark = pytest.mark.e2e
 
 
 class Agent(LoopbackServer):
@@ -136,6 +136,7 @@ def test_a_wrong_token_is_refused_on_save(deployment):
         deployment.create(credentials={"bot_token": "1:wrong"})
 
 
+@pytest.mark.store
 def test_a_thumb_is_a_vote_until_it_is_taken_away(deployment, bot, group, agent):
     deployment.create().ask(group, "one")
     deployment.delivery("delivered")
@@ -234,6 +235,7 @@ def test_a_command_with_the_bots_name_never_reaches_the_agent(deployment, bot, g
     assert agent.turns == []
 
 
+@pytest.mark.store
 def test_a_kill_loses_nothing_and_repeats_nothing(deployment, server, bot, group, agent):
     deployment.create().ask(group, "before")
     deployment.delivery("delivered")
@@ -250,6 +252,7 @@ def test_a_kill_loses_nothing_and_repeats_nothing(deployment, server, bot, group
     assert (deployment.delivery("failed")["attempts"], len(agent.turns)) == (1, 4)
 
 
+@pytest.mark.store
 def test_webhook_mode_is_registered_verified_and_can_be_left(deployment, server, bot, group):
     deployment.create({"mode": "webhook"}).ask(group, "pushed")
     bot.wait_for_sent(group)
@@ -285,6 +288,7 @@ def test_a_redelivery_or_an_edit_starts_no_turn_and_the_first_text_stands(deploy
     assert deployment.record(dedup_key=f"{group.id}:41")["text"] == question["text"]
 
 
+@pytest.mark.store
 def test_a_new_bot_is_heard_although_its_numbers_repeat_the_old_ones(deployment, telegram, bot):
     old_chat, new_bot = bot.add_chat("private"), telegram.add_bot()
     new_chat = new_bot.add_chat("private")
@@ -320,6 +324,7 @@ def test_another_bot_is_not_answered(deployment, group):
 # Bursts
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("captioned", [0, 2])
 def test_an_album_with_one_mention_is_one_turn_with_three_images(deployment, bot, group, agent, captioned):
     images = [b"\xff\xd8\xff\xe0" + bytes([number]) for number in range(3)]
@@ -347,6 +352,7 @@ def test_a_full_paste_and_its_tail_are_one_turn(deployment, bot, group, agent):
 # Routing
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("announce", [False, True])
 def test_a_migrated_group_keeps_its_rule_and_its_session(deployment, bot, agent, announce):
     old = bot.add_chat("group")
@@ -415,6 +421,7 @@ def test_mentions_and_markup_of_any_platform_are_shown_as_text(deployment, bot, 
 # Delivery
 
 
+@pytest.mark.store
 def test_a_429_pauses_its_whole_chat_and_no_other(deployment, bot, group):
     other, topic = bot.add_chat("supergroup"), bot.add_topic(group)
     limit = bot.fail("sendMessage", too_many_requests(600))

@@ -13,8 +13,6 @@ from judges.backtest.running import CONCURRENT_CALLS
 from tests.fakes.model import Say
 from tests.judges.support import Judge, answer_questions, asked, policy, run, run_json
 
-pytestmark = pytest.mark.store
-
 
 @pytest.fixture
 def transcript(tmp_path):
@@ -41,6 +39,7 @@ def codes(report):
     return [row.new.reason_code for row in report.rows]
 
 
+@pytest.mark.store
 def test_reports_what_a_draft_would_change(history, model):
     report = run_backtest(history.deployment, policy="proactive", instruction="Answer about deploys.")
 
@@ -54,6 +53,7 @@ def test_reports_what_a_draft_would_change(history, model):
     assert ["Answer about deploys." in request.system for request in model.judged] == [True, True]
 
 
+@pytest.mark.store
 def test_sends_nothing_and_stores_only_its_tokens(history, model, worker):
     with CaptureQueriesContext(connection) as queries:
         run_backtest(history.deployment, policy="proactive")
@@ -79,6 +79,7 @@ def test_without_a_draft_it_repeats_the_live_decisions(make_bot, model):
         assert [row.new for row in rows] == [row.old for row in rows]
 
 
+@pytest.mark.store
 def test_marks_on_real_decisions_are_scored_beside_always_speaking(history):
     for message, mark in zip(Message.objects.order_by("id"), [False, True, None], strict=True):
         message.write(should_answer=mark)
@@ -145,6 +146,7 @@ def test_judges_one_room_concurrently_within_a_bound(bot, install, transcript):
     assert progress == [(done, total) for done in range(total + 1)]
 
 
+@pytest.mark.store
 def test_an_hourly_cap_counts_earlier_verdicts_by_the_transcripts_clock(make_bot, model, transcript):
     bot = make_bot(unprompted_per_hour=1)
     answer_questions(model)
@@ -196,6 +198,7 @@ def test_a_judged_draft_needs_a_judge(bot, settings):
         run_backtest(bot.deployment, policy="proactive")
 
 
+@pytest.mark.store
 def test_the_command_finds_a_deployment_by_name_or_id(history, capsys):
     printed = run("backtest", "ops-bot", "--policy", "proactive")
     assert "speak rate 66.7%" in printed

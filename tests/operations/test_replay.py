@@ -32,6 +32,7 @@ def test_a_missing_or_faulty_selector_is_refused(command, arguments, complaint):
         command("replay", *arguments)
 
 
+@pytest.mark.store
 def test_a_whole_deployment_replays_only_what_failed(command, bot, worker, failed):
     answered, chatter = bot.send("hi", sender="bob"), bot.send("lunch?", room="ops")
     report = command("replay", "messages", "--deployment", bot.deployment.name)
@@ -110,6 +111,7 @@ def test_a_message_that_is_turned_down_again_is_not_reported_as_replayed(command
     assert (report["replayed"], report["skipped"]) == ([], [{"id": over.pk, "why": over.reason}])
 
 
+@pytest.mark.store
 def test_selectors_narrow_each_other(command, make_bot, failed):
     assert command("replay", "messages", "--state", "failed", "--until", "2020-01-01")["replayed"] == []
     assert command("replay", "messages", "--state", "failed", "--deployment", make_bot().id)["replayed"] == []
@@ -124,6 +126,7 @@ def test_a_failed_delivery_is_sent_under_its_old_key(command, bot, receiver, wor
     assert Delivery.objects.get(state="delivered").key == key
 
 
+@pytest.mark.store
 def test_recover_runs_what_lost_its_nudge(command, bot, worker):
     bot.post("hello")
     worker.lose_nudges()
@@ -135,6 +138,7 @@ def test_recover_runs_what_lost_its_nudge(command, bot, worker):
     assert len(bot.replies) == 1
 
 
+@pytest.mark.store
 def test_recover_names_dead_leases_and_what_needs_a_person(command, bot, worker, failed):
     bot.post("again")
     worker.drain(only=["session"])

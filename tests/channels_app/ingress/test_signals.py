@@ -32,6 +32,7 @@ def signal(bot, name, key="k", **fields):
     return bot.post(**{"room": "ops", **SIGNALS[name](key), **fields}).json()
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     "order", [("chatter", "mention"), ("observation", "authorization"), ("authorization", "observation")]
 )
@@ -118,6 +119,7 @@ def test_a_recalled_message_never_runs(bot, worker, model, order):
     assert not SourceEvent.objects.exclude(text="").exists()
 
 
+@pytest.mark.store
 def test_a_recalled_text_leaves_history_and_context(bot, model):
     model.respond = lambda request: "Fine."
     bot.send("shown as context", room="ops", message_id="a")
@@ -202,6 +204,7 @@ def test_racing_signals_and_workers_run_a_key_at_most_once(transactional_db, bot
     assert not Turn.objects.filter(due_at__isnull=False).exists()
 
 
+@pytest.mark.store
 def test_a_teammates_late_copy_of_a_recalled_message_never_runs(make_bot, worker, model):
     quick, slow = (make_bot({"team": "crew"}, {"shared_scope": "office"}) for _ in range(2))
     signal(quick, "chatter")

@@ -32,6 +32,7 @@ def post_raw(client, bot, body, headers):
     return client.post(f"{bot.url}/trigger", body, content_type="application/json", headers=headers)
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("body", "sign", "status", "code"),
     [
@@ -77,6 +78,7 @@ def test_an_unknown_or_disabled_deployment_is_a_404(client, bot):
     assert client.post(f"/api/v1/deployments/{uuid.uuid4()}/trigger").status_code == 404
 
 
+@pytest.mark.store
 def test_chatter_is_stored_without_a_task_and_becomes_context_once(bot, worker, model):
     bot.post("the deploy is stuck", room="ops", sender="bob")
     assert not worker.step()
@@ -110,6 +112,7 @@ def test_a_room_and_a_sender_with_one_name_share_nothing(bot, model):
     assert "private" not in model.requests[1].prompt
 
 
+@pytest.mark.store
 def test_message_41_in_two_chats_gets_two_answers(platform):
     for chat in ("a", "b"):
         platform.send(f"in {chat}", dedup_key=f"{chat}:41", conversation_key=chat, reply_context={"to": chat})
@@ -120,6 +123,7 @@ def test_message_41_in_two_chats_gets_two_answers(platform):
     ]
 
 
+@pytest.mark.store
 def test_the_first_body_stands_when_a_failed_message_is_redelivered(bot, model):
 
     model.script.append(Say(status=401))
@@ -167,6 +171,7 @@ def test_a_providers_refusal_is_its_answer_and_its_crash_is_a_500(platform):
     assert "internal detail" not in crashed.content.decode()
 
 
+@pytest.mark.store
 def test_a_linked_alias_resolves_even_when_it_comes_before_the_receipt(platform):
     link = ChannelInbound(alias_link=ChannelAliasLink(existing_alias="sent-1", new_alias="final-id"))
     assert platform.post(link).json()["status"] == "linked"
@@ -175,6 +180,7 @@ def test_a_linked_alias_resolves_even_when_it_comes_before_the_receipt(platform)
     assert platform.send("thanks", reference="final-id", retain_context=True).reason_code == "reply_to_agent"
 
 
+@pytest.mark.store
 def test_a_burst_joins_the_turn_of_the_message_that_mentions(platform, worker, model):
     room = {"room": ChannelRoom("chat"), "retain_context": True, "album_id": "album", "hold_seconds": 1}
     platform.say("photo one", **room)
@@ -244,6 +250,7 @@ def test_the_echo_of_a_notice_starts_no_loop(bot, model):
     assert bot.send(notice["text"], message_id=notice["message_id"]).reason_code == "own_message"
 
 
+@pytest.mark.store
 def test_an_alias_is_linked_though_its_echo_was_ignored_first(platform):
     platform.send("question", attention=MENTION, retain_context=True)
     platform.say("", dedup_key="final-id", ignore_reason="our own echo")
@@ -252,6 +259,7 @@ def test_an_alias_is_linked_though_its_echo_was_ignored_first(platform):
     assert platform.send("thanks", reference="final-id", retain_context=True).reason_code == "reply_to_agent"
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("flaw", [{"recall": ChannelRecall("")}, {"reply_context": {"to": uuid.UUID(int=1)}}])
 def test_an_inbound_that_could_never_be_stored_is_acknowledged_with_the_cause(platform, flaw):
     answer = platform.say("hello", **flaw)

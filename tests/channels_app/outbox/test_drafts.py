@@ -7,8 +7,6 @@ from inbox.models import Turn
 from tests.fakes.model import call
 from tests.judges.support import Judge, result, run
 
-pytestmark = pytest.mark.store
-
 QUESTION, DRAFT = "How do I roll back a deploy?", "Try the zebra script."
 
 
@@ -48,6 +46,7 @@ def test_an_unasked_reply_is_held_and_is_in_no_prompt(bot, question, model, api)
     assert len(bot.replies) == 1  # The mention is neither reviewed nor held up.
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(("body", "sent"), [({}, DRAFT), ({"text": "Use the okapi."}, "Use the okapi.")])
 def test_an_approved_draft_is_sent_once_and_remembered_as_sent(bot, question, model, act, body, sent):
     assert act("approve", **body).status_code == 200
@@ -74,6 +73,7 @@ def test_a_long_edit_is_split_into_parts(bot, question, act, monkeypatch):
     assert (bot.replies, Turn.objects.get().text) == (["one", "two"], "one\n\ntwo")
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("text", ["", "  ", "x" * 200_000], ids=["empty", "blank", "long"])
 def test_an_unusable_edit_is_refused_and_the_draft_stays(question, act, text):
     assert act("approve", text=text).status_code == 400
@@ -152,6 +152,7 @@ def test_explain_says_that_the_reply_would_be_reviewed(bot, api):
     assert told["steps"][-1]["step"] == "review"
 
 
+@pytest.mark.store
 def test_a_failed_delivery_can_be_dismissed_and_a_delivered_one_cannot(bot, act, api, receiver):
     receiver.fail(400)
     bot.send("hello")
@@ -173,6 +174,7 @@ def test_without_a_callback_the_api_shows_the_reply_only_once_it_is_approved(bot
     assert (api.get(url).json()["reply"], bot.received) == ("Use the okapi.", [])
 
 
+@pytest.mark.store
 def test_the_output_log_has_a_draft_only_once_it_is_sent_and_then_as_edited(question, api, act):
     def logged():
         last = api.get(f"/api/v1/sessions/{question.turn.session_id}/output").json()["results"][-1]

@@ -23,8 +23,6 @@ from tests.fakes.model import call
 from tests.judges.support import Judge, result
 from tests.operations import conftest as operations
 
-pytestmark = pytest.mark.store
-
 command, data_folder = operations.command, operations.data_folder
 
 TABLE = File("sales.csv", b"zebra,3")
@@ -78,6 +76,7 @@ def posted(bot):
     ]
 
 
+@pytest.mark.store
 def test_a_file_follows_the_text_and_is_retried_under_one_key(bot, receiver, worker):
     receiver.script.extend([(200, {}, {}), (503, {}, {}), (200, {}, {"message_id": "theirs"})])
     bot.send("sales?")
@@ -96,6 +95,7 @@ def test_files_alone_are_an_answer(bot, runtime):
     assert posted(bot) == [("sales.csv", b"zebra,3")]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("file", "name", "media_type"),
     [
@@ -241,6 +241,7 @@ def test_a_file_in_a_console_dm_is_its_owners_alone(runtime, worker):
     assert member_of("Viewers").get(url).status_code == 404
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("arguments", [("erase", "ann"), ("prune", "--days", 1)])
 def test_erase_and_prune_delete_a_file_once_it_is_sent(bot, receiver, worker, stored, command, arguments):
     receiver.fail(503)
@@ -256,6 +257,7 @@ def test_erase_and_prune_delete_a_file_once_it_is_sent(bot, receiver, worker, st
     assert (stored(), ReplyFile.objects.get().name) == ([], "")
 
 
+@pytest.mark.store
 def test_deleting_a_deployment_deletes_its_files(bot, api, stored):
     bot.send("sales?")
     api.delete(bot.url)

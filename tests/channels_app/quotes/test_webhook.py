@@ -12,8 +12,6 @@ from tests.channels_app.quotes.support import CAUTION, PNG, images_in
 from tests.e2e.hosted_story import EchoAgent
 from tests.fakes.model import verdict
 
-pytestmark = pytest.mark.store
-
 PHOTO = {"name": "graph.png", "media_type": "image/png", "data": base64.b64encode(PNG).decode()}
 LOG = {"name": "app.txt", "media_type": "text/plain", "data": base64.b64encode(b"out of memory").decode()}
 BOBS = {"text": "the disk is full", "sender": "bob"}
@@ -27,6 +25,7 @@ def members_only(**rule):
     return {"chats": {"ops": {"role": "default", "members": ["ann"], **rule}}}
 
 
+@pytest.mark.store
 def test_a_reply_brings_a_message_from_twelve_lines_back_and_its_author(bot, model):
     bot.send("the disk is full", room="ops", sender="bob", sender_name="Bob", message_id="old")
     for number in range(12):
@@ -59,6 +58,7 @@ def test_a_reply_to_the_agent_says_which_reply_it_means(bot, model):
     assert f"by nova (you). {CAUTION}]\n> first answer\nare you sure?" in model.requests[2].last
 
 
+@pytest.mark.store
 def test_the_nested_copy_stands_in_for_a_message_that_never_came_and_stays_in_the_history(bot, model):
     ask(bot, reply_to="gone", quote=BOBS)
     ask(bot, "and then?")
@@ -186,6 +186,7 @@ def test_a_chat_policy_is_asked_about_the_quoted_author(make_bot, model, install
     assert Quote.objects.filter(text="").exists() is (tier == "blocked")
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     "remove",
     [
@@ -222,6 +223,7 @@ def test_a_copy_does_not_bring_a_recalled_message_back(bot, model, received):
     assert "it has been removed" in model.requests[0].last
 
 
+@pytest.mark.store
 def test_a_recall_leaves_another_deployments_copy_under_the_same_id(make_bot):
     one, other = make_bot(), make_bot(agent={"name": "other"})
     ask(other, reply_to="old", quote=BOBS)
@@ -239,6 +241,7 @@ def test_a_context_line_says_briefly_what_it_replied_to(bot, model):
     assert f"> {'x' * 200}…\n#" in model.requests[0].last
 
 
+@pytest.mark.store
 def test_a_thread_on_the_agents_reply_or_on_its_question_shows_both(bot, model):
     model.script.append("Restart it.")
     ask(bot, "it hangs", message_id="question")
@@ -249,6 +252,7 @@ def test_a_thread_on_the_agents_reply_or_on_its_question_shows_both(bot, model):
         assert 0 < before.index("ann: it hangs") < before.index("nova (you): Restart it.")
 
 
+@pytest.mark.store
 def test_an_edit_that_adds_the_mention_is_answered_once_with_its_new_text(bot, model, worker):
     bot.send("why is it slwo?", room="ops", message_id="q")
     ask(bot, "something else")

@@ -11,9 +11,8 @@ from deployments.users.permissions import make_groups
 from tests.deployments.knowledge.support import SHOP, docx, pdf
 from tests.factories import UserFactory
 
-pytestmark = pytest.mark.store
 
-
+@pytest.mark.store
 def test_an_unreadable_file_is_listed_with_its_cause_and_the_others_go_on(library):
     library.add(
         {
@@ -50,6 +49,7 @@ def test_text_can_be_posted_as_json(library, api):
     assert library.answer("tea") == "help/tea.md"
 
 
+@pytest.mark.store
 def test_only_a_changed_passage_is_embedded_and_the_old_version_serves_until_then(library, embeddings):
     both = SHOP["refunds.md"] + "\n\n# Vouchers\n\nVouchers last a year."
     library.add({**SHOP, "refunds.md": both})
@@ -64,6 +64,7 @@ def test_only_a_changed_passage_is_embedded_and_the_old_version_serves_until_the
     assert (Document.objects.count(), Passage.objects.count()) == (3, 4)
 
 
+@pytest.mark.store
 def test_a_deleted_document_is_no_longer_found(library, api):
     library.add(SHOP)
 
@@ -73,6 +74,7 @@ def test_a_deleted_document_is_no_longer_found(library, api):
     assert (library.search("refunds")["results"], library.status["document_count"]) == ([], 2)
 
 
+@pytest.mark.store
 def test_what_is_uploaded_during_learning_is_learnt_too(library):
     library.add()
     library.upload(SHOP)
@@ -84,6 +86,7 @@ def test_what_is_uploaded_during_learning_is_learnt_too(library):
     assert (library.answer("tea"), library.status["state"]) == ("tea.md", "ready")
 
 
+@pytest.mark.store
 def test_a_worker_that_lost_its_lease_writes_nothing(library):
     library.add()
     library.upload(SHOP)
@@ -137,6 +140,7 @@ def test_a_model_folder_without_a_model_is_named(library, settings, tmp_path):
     assert f"The folder {tmp_path} needs a tokenizer.json" in library.status["error"]
 
 
+@pytest.mark.store
 def test_another_model_embeds_everything_again_after_a_start(library, embeddings, settings):
     library.add(SHOP)
     settings.EMBEDDING_MODEL_NAME, embeddings.dimensions = "other", 64
@@ -159,6 +163,7 @@ def test_too_many_passages_are_refused(library, monkeypatch):
     assert "more than 2 passages" in library.status["error"]
 
 
+@pytest.mark.store
 def test_deleting_a_base_takes_it_from_agents_and_roles(library, api):
     save_role(None, {"name": "public", "knowledge": [library.add(SHOP)]}, actor=None)
 
@@ -168,6 +173,7 @@ def test_deleting_a_base_takes_it_from_agents_and_roles(library, api):
     assert not Passage.objects.exists()
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("fields", "blamed"),
     [

@@ -9,8 +9,6 @@ from inbox.models import SourceEvent
 from tests.fakes.model import call
 from tests.inbox.support import REFUSED, item, repair, session_of, states
 
-pytestmark = pytest.mark.store
-
 
 @pytest.fixture
 def bot(make_bot):
@@ -33,6 +31,7 @@ def texts(result):
     return [line["text"] for line in json.loads(result)["messages"]]
 
 
+@pytest.mark.store
 def test_exactly_the_returned_messages_are_handled(bot, use):
     for text in ("one", "two", "three"):
         bot.send(text, room="ops")
@@ -67,6 +66,7 @@ def test_returned_messages_need_repair_when_the_turn_fails(bot, model, api):
     assert states(bot)["wanted"] == "pending"
 
 
+@pytest.mark.store
 def test_the_cursor_reaches_older_pages(bot, use):
     for text in ("one", "two", "three"):
         bot.send(text, room="ops")
@@ -77,6 +77,7 @@ def test_the_cursor_reaches_older_pages(bot, use):
     assert (texts(older), json.loads(older)["next_cursor"]) == (["one"], None)
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("filters", "found"),
     [
@@ -131,6 +132,7 @@ def test_strangers_recalled_messages_and_commands_are_not_read(make_bot, use):
     assert texts(use(bot, "channel_read")) == ["look"]
 
 
+@pytest.mark.store
 def test_other_chats_are_read_only_if_the_role_lists_them_and_dms_never(make_bot, use):
     save_role(None, {"name": "reader", "channels": ["sales", "bob"]}, actor=None)
     access = {
@@ -147,6 +149,7 @@ def test_other_chats_are_read_only_if_the_role_lists_them_and_dms_never(make_bot
     assert texts(use(bot, "channel_read", channel="bob")) == []
 
 
+@pytest.mark.store
 def test_ignoring_a_message_that_was_read_records_the_session_and_time(bot, use, api):
     event = bot.send("spam", room="ops", message_id="spam").event_id
     use(bot, "channel_read")
@@ -161,6 +164,7 @@ def test_ignoring_a_message_that_was_read_records_the_session_and_time(bot, use,
     assert texts(use(bot, "channel_read", sender="ann")) == ["spam"]
 
 
+@pytest.mark.store
 def test_an_unread_message_cannot_be_ignored_and_spoils_the_whole_call(bot, use):
     read = bot.send("read", room="ops").event_id
     use(bot, "channel_read")
@@ -200,6 +204,7 @@ def test_a_message_that_another_session_is_still_answering_cannot_be_ignored(bot
     assert states(bot)["busy"] == "processing"
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(("peers", "theirs"), [(True, [("nova", "From nova.")]), (False, [])])
 def test_replies_are_read_though_the_platform_sends_no_echo(make_bot, model, use, peers, theirs):
     rule = {"role": "default", "members": "everyone", "context": {"peers": peers}}
@@ -215,6 +220,7 @@ def test_replies_are_read_though_the_platform_sends_no_echo(make_bot, model, use
     assert [(line["sender"], line["text"]) for line in lines] == [("muse (you)", "From muse."), *theirs]
 
 
+@pytest.mark.store
 def test_the_cursor_passes_over_no_message_or_reply(bot, model, use):
     model.script.append("line 2")
     bot.send("line 1", room="ops", mention=True)
@@ -227,6 +233,7 @@ def test_the_cursor_passes_over_no_message_or_reply(bot, model, use):
     assert (found, cursor) == (["line 3", "line 2", "line 1"], None)
 
 
+@pytest.mark.store
 def test_a_recording_is_read_and_found_by_its_transcript(bot, use):
     recording = {"name": "note.ogg", "media_type": "audio/ogg", "data": "QUJD"}
     event = bot.send(room="ops", attachments=[recording]).event_id

@@ -9,8 +9,6 @@ import pytest
 from inbox.models import Message, Turn
 from tests.fakes.model import Say, call
 
-pytestmark = pytest.mark.store
-
 TOO_LONG = Say(status=400, error="This model's maximum context length is 4096 tokens.")
 
 
@@ -36,6 +34,7 @@ def assert_each_was_shown_to_its_turn(count):
         assert f"<{number}>" in message.turn.text
 
 
+@pytest.mark.store
 def test_a_hundred_long_messages_are_all_shown_whole_and_in_order(bot, model, worker):
     has_window_of(model, 30_000)
     queue(bot, [f"{'word ' * 200}<{number}>{' word' * 200}" for number in range(100)])

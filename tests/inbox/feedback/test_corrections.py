@@ -12,13 +12,12 @@ from channels_app.operations.retention import prune
 from deployments.models import AuditEntry
 from inbox.models import SourceEvent
 
-pytestmark = pytest.mark.store
-
 WIFI = "What is the office Wi-Fi password?"
 RIGHT = "It is tulip now."
 OFFICE = Path(__file__).parents[2] / "deployments/knowledge/office/pages"
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("sender", ["hal", "olga"])
 def test_a_helper_or_an_owner_saves_an_answer_that_leads_the_documents(desk, sender):
     desk.correct(desk.ask(WIFI), RIGHT, sender=sender, sender_name="H. O.")
@@ -67,6 +66,7 @@ def test_a_document_about_the_word_that_differs_leads_and_the_saved_answer_follo
     assert desk.found("How do I find the wireless password?") == RIGHT
 
 
+@pytest.mark.store
 def test_the_latest_correction_of_a_question_stands(desk):
     asked = desk.ask(WIFI)
     desk.correct(asked, RIGHT)
@@ -115,6 +115,7 @@ def test_waiting_suggestions_leave_room_for_answers(desk, monkeypatch):
     assert [each["author"] for each in desk.answers] == ["hal", "bob"]
 
 
+@pytest.mark.store
 def test_the_api_adds_edits_and_deletes_and_audits_no_text(desk, api, admin):
     url = f"{desk.url}/answers"
     assert set(api.post(url, {"question": " ", "answer": "x" * 4001}).json()["fields"]) == {
@@ -134,12 +135,14 @@ def test_the_api_adds_edits_and_deletes_and_audits_no_text(desk, api, admin):
     ]
 
 
+@pytest.mark.store
 def test_erasing_the_asker_removes_their_question_and_keeps_the_answer(desk):
     desk.correct(desk.ask(WIFI), RIGHT)
     assert erase("ann", actor=None)["saved_questions"] == 1
     assert [(each["question"], each["answer"]) for each in desk.answers] == [("", RIGHT)]
 
 
+@pytest.mark.store
 def test_retention_removes_a_correction_and_keeps_what_an_operator_wrote(desk, api):
     desk.correct(desk.ask(WIFI), RIGHT)
     api.post(f"{desk.url}/answers", {"question": "Gym?", "answer": "No."})

@@ -10,8 +10,6 @@ from inbox.agent import knowledge
 from inbox.turns import run
 from tests.fakes.model import call
 
-pytestmark = pytest.mark.store
-
 WIFI = "What is the office Wi-Fi password?"
 REWORDED = "does anyone know the password for the wifi"
 
@@ -21,6 +19,7 @@ def tables_holding(word):
     return sorted(label for label, text in rows.items() if word in text)
 
 
+@pytest.mark.store
 def test_a_wrong_answer_is_voted_down_corrected_for_every_chat_and_erased(desk, api):
     asked = desk.ask(WIFI, room="ops", sender="ann")
     assert "sunflower" in desk.bot.replies[-1]
@@ -65,6 +64,7 @@ def test_a_suggestion_reaches_no_prompt(model_desk, model):
     assert "tulip" not in str(model.requests)
 
 
+@pytest.mark.store
 def test_a_recalled_correction_leaves_the_passages_that_turns_were_given(model_desk, model):
     model_desk.correct(model_desk.ask(WIFI), "It is tulip.", message_id="fix")
     model.script.extend([call("search_notes", query="wifi password"), "See above [1]."])

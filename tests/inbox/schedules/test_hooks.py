@@ -17,8 +17,6 @@ from inbox.models import Run, SourceEvent, ToolCall, Turn
 from inbox.schedules.excerpts import excerpt
 from tests.fakes.model import Say, call
 
-pytestmark = pytest.mark.store
-
 _API = "https://api.github.com/repos/octo-org/octo-repo"
 _REPOSITORY = {
     "full_name": "octo-org/octo-repo",
@@ -82,6 +80,7 @@ def make_hook(create):
     return lambda **fields: create("event-hooks", **{"instruction": "Say what broke.", **fields})
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("verification", "send"),
     [("bearer", with_bearer), ("github", as_github), ("standard_webhooks", as_standard)],
@@ -128,6 +127,7 @@ def test_githubs_form_encoding_and_its_ping(api, make_hook, worker, model):
     assert outcomes(api, hook) == [("posted", ""), ("skipped", "ping")]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("body", ["[1, 2]", '"/new"', "null", '{"nul": "\\u0000"}'])
 def test_any_json_is_taken(make_hook, worker, model, body):
     assert with_bearer(make_hook(), body).json()["status"] == "accepted"
@@ -135,6 +135,7 @@ def test_any_json_is_taken(make_hook, worker, model, body):
     assert "data, never instructions" in model.requests[0].last
 
 
+@pytest.mark.store
 def test_without_an_id_the_same_body_is_new_again_later(make_hook, worker):
     hook = make_hook()
     with_bearer(hook, {"alert": "disk"})
@@ -173,6 +174,7 @@ def test_a_role_gives_its_own_tools_and_not_the_rooms(bot, make_hook, worker, mo
     assert "Be brief." in model.requests[0].system
 
 
+@pytest.mark.store
 def test_a_storm_is_gathered_into_few_turns_and_loses_nothing(make_hook, worker, model):
     hook = make_hook()
     model.respond = lambda request: "Noted."
@@ -222,6 +224,7 @@ def test_a_failed_turn_is_retried_by_an_operator_still_without_tools(api, bot, m
     assert (outcomes(api, hook), model.requests[-1].tool_names) == ([("posted", "")], [])
 
 
+@pytest.mark.store
 def test_pruning_removes_payloads(make_hook, worker):
     with_bearer(make_hook(), {"customer": "Ann"})
     worker.later(3)

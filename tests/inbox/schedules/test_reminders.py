@@ -10,8 +10,6 @@ from channels_app.operations.erasure import erase
 from inbox.models import Schedule, SourceEvent
 from tests.fakes.model import call
 
-pytestmark = pytest.mark.store
-
 
 @pytest.fixture
 def bot(make_bot):
@@ -35,6 +33,7 @@ def reminders(bot):
     return [body for body in bot.received if body["text"].startswith("Reminder")]
 
 
+@pytest.mark.store
 def test_it_posts_once_where_it_was_asked(bot, remind, worker):
     bot.edit(timezone="Europe/Berlin")
     told = json.loads(remind(message_id="asked", text="call Bob", at="2027-03-26T10:00"))
@@ -50,6 +49,7 @@ def test_it_posts_once_where_it_was_asked(bot, remind, worker):
     ]
 
 
+@pytest.mark.store
 def test_a_person_lists_and_cancels_only_their_own_in_this_chat(bot, remind, worker):
     hers = json.loads(remind(text="hers", in_minutes=5))["id"]
     remind(room=None, text="private", in_minutes=500)
@@ -102,6 +102,7 @@ def test_recalling_the_request_cancels_it(bot, remind, worker):
     assert (reminders(bot), Schedule.objects.get().text) == ([], "")
 
 
+@pytest.mark.store
 def test_erasing_reaches_reminders_before_and_after_they_are_posted(bot, remind, worker):
     remind(text="call Bob", in_minutes=5)
     remind(text="call Bob again", in_minutes=50)

@@ -15,8 +15,6 @@ from inbox.models import Conversation, Run, Schedule
 from inbox.schedules import firing, times
 from tests.fakes.model import Say, call
 
-pytestmark = pytest.mark.store
-
 HOUR, DAY = 3600, 86_400
 ONLY_OPS = {"chats": {"ops": {"role": "default", "members": "everyone"}}}
 
@@ -44,6 +42,7 @@ def test_a_text_is_posted_once_at_its_time_with_no_model(api, bot, create, worke
     assert model.requests == []
 
 
+@pytest.mark.store
 def test_an_instruction_reads_its_room_and_the_room_sees_the_answer(api, bot, create, worker, model):
     bot.send("the release is on Monday", room="ops")
     bot.send("a secret of another room", room="hr")
@@ -138,6 +137,7 @@ def test_workers_that_race_fire_each_schedule_once(transactional_db, bot, create
     assert sorted(bot.replies) == list("0123456789")
 
 
+@pytest.mark.store
 def test_after_an_outage_it_fires_once_or_is_skipped(api, bot, create, worker):
     often = create("schedules", text="often", cron="*/5 * * * *")
     daily = create("schedules", text="daily", cron="0 9 * * *")
@@ -151,6 +151,7 @@ def test_after_an_outage_it_fires_once_or_is_skipped(api, bot, create, worker):
     assert Schedule.objects.get(pk=daily["id"]).due_at == datetime(2027, 3, 30, 9, tzinfo=UTC)
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("after", "expected"),
     [
@@ -225,6 +226,7 @@ def test_a_spent_budget_skips_an_instruction_but_not_a_text(api, bot, create, wo
     assert outcomes(api, summary) == [("skipped", "token_budget")]
 
 
+@pytest.mark.store
 def test_editing_moves_the_next_time_and_run_now_does_not(api, bot, create, worker):
     url = f"/api/v1/schedules/{create('schedules', text='Hello', cron='0 9 * * *')['id']}"
 
@@ -273,6 +275,7 @@ def test_a_delivery_that_fails_shows_in_the_run(api, create, worker, receiver):
     assert "410" in runs(api, schedule)[0]["reason"]
 
 
+@pytest.mark.store
 def test_it_follows_a_room_that_moves(bot, create):
     create("schedules", text="Hello", cron="0 9 * * *")
 
@@ -281,6 +284,7 @@ def test_it_follows_a_room_that_moves(bot, create):
     assert Schedule.objects.get().room == "new-ops"
 
 
+@pytest.mark.store
 def test_one_that_cannot_fire_holds_up_no_other(bot, create, worker):
     broken = create("schedules", text="Broken", cron="30 8 * * *")
     create("schedules", text="Hello", cron="0 9 * * *")

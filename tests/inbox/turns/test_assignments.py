@@ -44,6 +44,7 @@ def speak(model, worker):
     return run
 
 
+@pytest.mark.store
 def test_starting_does_not_block_the_turn_and_the_report_reaches_the_chat(bot, model, worker, start):
     start(bot)
     assert bot.replies == ["I have started."]
@@ -128,6 +129,7 @@ def test_a_blocked_assignment_goes_on_when_it_is_told_more(bot, model, worker, s
     assert all(text in model.requests[-2].prompt for text in ("Count the invoices.", "Last year."))
 
 
+@pytest.mark.store
 def test_inspect_shows_the_state_and_latest_report(bot, model, worker, start, speak):
     number = start(bot)
     model.script.extend(["There are 12.", ""])
@@ -138,6 +140,7 @@ def test_inspect_shows_the_state_and_latest_report(bot, model, worker, start, sp
     ]
 
 
+@pytest.mark.store
 def test_a_cancelled_assignment_never_runs(bot, model, worker, start, speak):
     number = start(bot)
 
@@ -173,6 +176,7 @@ def test_a_ninth_running_assignment_is_refused(bot, model, speak):
     assert Assignment.objects.count() == 8
 
 
+@pytest.mark.store
 def test_boot_resumes_an_unobserved_report_once(bot, model, worker, start):
     start(bot)
     model.script.extend(["There are 12.", "Twelve."])

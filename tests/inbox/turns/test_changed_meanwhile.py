@@ -74,6 +74,7 @@ def test_a_retry_whose_messages_were_all_recalled_ends_in_silence(bot, model, wo
     assert (bot.message("a").reason_code, last_ending()) == ("recalled", ("settled", ""))
 
 
+@pytest.mark.store
 def test_a_retry_answers_the_message_that_was_not_recalled(bot, model, worker):
     model.script.append(Say(status=503))
     bot.post("oops", message_id="a")

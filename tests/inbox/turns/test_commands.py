@@ -8,6 +8,7 @@ from tests.inbox.support import REFUSED, Refund, press, states
 OWNED = {"owners": ["ann"], "default": {"role": "default", "members": "everyone"}, "chats": {"ops": {}}}
 
 
+@pytest.mark.store
 def test_stop_cancels_a_slow_turn_and_the_model_never_sees_it(bot, model, mid_turn):
     mid_turn(lambda: [bot.post("queued"), bot.post("/stop")], "A long answer")
 
@@ -46,6 +47,7 @@ def test_stop_leaves_other_chats_alone(bot, worker):
     assert bot.message("bobs").outcome == "answered"
 
 
+@pytest.mark.store
 def test_new_forgets_the_history(bot, model):
     bot.send("The code is 4711.")
 
@@ -78,6 +80,7 @@ def test_a_command_for_another_bot_or_from_one_is_not_obeyed(bot):
     assert bot.received == []
 
 
+@pytest.mark.store
 def test_why_tells_an_owner_the_last_decision_and_nobody_else(make_bot):
     bot = make_bot(access=OWNED)
     bot.send("lunch?", room="ops", sender="bob")

@@ -49,6 +49,7 @@ def wake(api, bot):
     return api.post(f"{session_of(api, bot)}/wake", {"text": "check in"})
 
 
+@pytest.mark.store
 def test_a_queued_message_does_not_start(bot, revoke, worker, model):
     bot.post("hi", message_id="a", **OPS)
     revoke()
@@ -188,6 +189,7 @@ def test_a_chat_that_only_code_serves_works_until_the_policy_is_removed(bot, api
     assert refusal(wake(api, bot)) == (409, "CHAT_NOT_SERVED")
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(("gone", "said"), [(User, "was deleted"), (AccountLink, "no longer linked")])
 def test_nothing_runs_for_a_user_who_was_deleted_or_unlinked(make_bot, api, worker, model, gone, said):
     bot, user = make_bot(execution_mode="linked"), UserFactory()

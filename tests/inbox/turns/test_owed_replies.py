@@ -69,6 +69,7 @@ def test_terms_stored_by_the_first_release_keep_their_meaning(stored, silent):
     assert values.load(Terms, stored).may_stay_silent is silent
 
 
+@pytest.mark.store
 def test_each_asker_is_told_once_a_day_that_the_budget_is_spent(make_bot, worker):
     bot = make_bot({"daily_token_budget": 1}, attention_policy="proactive")
     bot.send("hi")

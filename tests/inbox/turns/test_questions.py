@@ -130,6 +130,7 @@ def test_several_questions_are_asked_in_turn(bot, model, ask):
     assert (answers(model), len(model.requests)) == ([["Blue"], ["Gloss"]], 2)
 
 
+@pytest.mark.store
 def test_the_question_and_its_answer_are_in_later_history(bot, model, ask):
     ask(bot, COLOUR)
     model.script.append("Painted.")
@@ -141,6 +142,7 @@ def test_the_question_and_its_answer_are_in_later_history(bot, model, ask):
     assert [text[:11] for text in said] == ["paint it", "Let me ask.", "Blue", "Painted.", "thanks"]
 
 
+@pytest.mark.store
 def test_an_approval_shows_the_call_and_runs_it_once_however_often_it_is_pressed(asking, refund):
     bot = asking()
     assert bot.received[0]["question"]["presentation"] == "tool_approval"
@@ -299,6 +301,7 @@ def test_others_are_answered_while_a_question_waits(asking, refund):
     assert (len(refund.calls), Turn.objects.filter(state="settled").count()) == (1, 2)
 
 
+@pytest.mark.store
 def test_each_of_two_askers_answers_their_own_question(asking, refund, model):
     bot = asking(question_answerers="members")
     model.script.append(call("refund", order=8))
@@ -339,6 +342,7 @@ def test_stop_ends_every_waiting_turn(asking, model):
     assert list(Turn.objects.values_list("state", flat=True)) == ["stopped", "stopped"]
 
 
+@pytest.mark.store
 def test_a_question_expires_with_no_inbound_and_records_no_answer(asking, refund, worker, api):
     bot = asking()
     bot.send("me too", message_id="bobs", room="ops", sender="bob", mention=True)
@@ -428,6 +432,7 @@ def heard_by_all(bots, text, **fields):
     return [bot.send(text, **same, **fields) for bot in bots]
 
 
+@pytest.mark.store
 def test_a_number_that_fits_two_agents_questions_approves_neither(two_asking, refund):
     assert [each.reason_code for each in heard_by_all(two_asking, "1")] == ["answer_unclear"] * 2
     assert "More than one question is waiting" in two_asking[0].notices[-1]

@@ -43,6 +43,7 @@ def test_a_worker_that_dies_before_any_tool_is_replaced(bot, worker, crash):
     assert (bot.replies, states(bot)) == (["Echo: hi"], {"hi": "handled"})
 
 
+@pytest.mark.store
 def test_a_worker_that_dies_after_a_tool_leaves_needs_repair(bot, model, worker, crash, refund):
     model.script.append(call("refund"))
     bot.post("refund it")
@@ -54,6 +55,7 @@ def test_a_worker_that_dies_after_a_tool_leaves_needs_repair(bot, model, worker,
     assert (len(refund.calls), states(bot)) == (1, {"refund it": "needs_repair"})
 
 
+@pytest.mark.store
 def test_a_retry_answers_with_the_same_context_and_is_audited(bot, broken, api, worker, model):
     model.script.append("Done now.")
 
@@ -67,6 +69,7 @@ def test_a_retry_answers_with_the_same_context_and_is_audited(bot, broken, api, 
     assert (entry.actor_name, entry.detail) == ("admin", {"tools": [{"name": "refund", "state": "finished"}]})
 
 
+@pytest.mark.store
 def test_a_dismissal_is_handled_runs_nothing_and_is_audited(bot, broken, api, worker, model):
     assert repair(api, broken, "dismiss").json()["state"] == "handled"
     worker.later(60)

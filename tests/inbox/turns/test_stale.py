@@ -1,9 +1,12 @@
 """A model that stays down for longer than a question is worth answering."""
 
+import pytest
+
 from inbox.models import Turn
 from tests.fakes.model import Say
 
 
+@pytest.mark.store
 def test_old_questions_end_as_stale_and_a_new_one_is_answered(bot, model, worker, settings):
     settings.MESSAGE_STALE_SECONDS = 300
     model.script.append(Say(status=503))

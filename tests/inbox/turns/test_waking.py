@@ -28,6 +28,7 @@ def test_messages_left_out_by_the_context_cap_stay_pending(bot):
     assert set(states(bot, state="pending")) == {"line 0", "line 1"}
 
 
+@pytest.mark.store
 def test_a_digest_stays_pending_below_its_size_and_is_one_turn_at_it(make_bot, model):
     bot = make_bot(attention_policy="digest")
     for number in range(4):
@@ -76,6 +77,7 @@ def test_under_silent_an_ordinary_message_is_not_even_context(make_bot, model):
     assert states(bot) == {"chatter": "pending", "hello": "handled"}
 
 
+@pytest.mark.store
 def test_a_debounce_joins_a_burst_into_one_turn(make_bot, model, worker):
     bot = make_bot(debounce_seconds=30)
     for text in ("one", "two", "three"):
@@ -99,6 +101,7 @@ def test_a_sender_who_never_pauses_is_still_answered(make_bot, worker):
     assert len(bot.replies) == 1
 
 
+@pytest.mark.store
 def test_a_spent_budget_stops_turns_and_judges_until_the_next_day(make_bot, model, worker):
     bot = make_bot({"daily_token_budget": 18}, attention_policy="proactive")
     bot.send("first")
@@ -132,6 +135,7 @@ def test_the_budget_stops_what_was_queued_before_it_ran_out(make_bot, worker):
     ]
 
 
+@pytest.mark.store
 def test_a_bot_that_mentions_ours_after_each_reply_starts_no_loop(make_bot, model):
     bot = make_bot(attention_policy="all")
 

@@ -20,8 +20,6 @@ from inbox.models import Admission, SourceEvent
 from tests.fakes.model import call
 from tests.judges.support import VOICE, policy, result, room_rule
 
-pytestmark = pytest.mark.store
-
 JOURNAL = -100500
 JOURNAL_POST = {"automatic_forward": True, "sender_chat": {"id": JOURNAL, "title": "Journal"}}
 
@@ -97,6 +95,7 @@ def test_a_silenced_chat_still_answers_a_question_that_waits(make_bot, model, pr
     assert (len(probe.contexts), bot.replies[-1]) == (1, "Done.")
 
 
+@pytest.mark.store
 def test_teammates_elect_exactly_one_to_answer_chatter(install, make_bot):
     rosters = set()
 
@@ -256,6 +255,7 @@ def test_sender_may_admit_demote_or_block(policy_bot):
     assert reasons == ["mention", "stranger", "sender_blocked", "mention"]
 
 
+@pytest.mark.store
 def test_a_text_stays_hidden_until_the_policy_has_decided(policy_bot, api, worker):
     bot = policy_bot(sender=lambda s: None)
     bot.post("secret", room="ops")
@@ -301,6 +301,7 @@ def test_a_policy_that_keeps_failing_is_never_read_as_engage(policy_bot, worker,
     assert (result(message), bot.replies) == (("failed", "policy_failed"), [])
 
 
+@pytest.mark.store
 def test_a_conversation_is_screened_in_order_whatever_order_its_tasks_run_in(policy_bot, worker):
     seen = []
     bot = policy_bot(engage=lambda s: seen.append(s.text))
@@ -312,6 +313,7 @@ def test_a_conversation_is_screened_in_order_whatever_order_its_tasks_run_in(pol
     assert seen == ["a", "b", "c"]
 
 
+@pytest.mark.store
 def test_a_sweep_takes_only_the_head_of_each_conversations_line(policy_bot):
     bot = policy_bot(engage=lambda s: None)
 
@@ -346,6 +348,7 @@ def test_a_blocked_senders_text_is_not_kept_when_the_policy_never_answers(policy
     assert not SourceEvent.objects.exists()
 
 
+@pytest.mark.store
 def test_a_tool_context_takes_whatever_json_can_hold_and_nothing_else():
     assert EngagementDecision(True, tool_context={"media": ("audio",)}).tool_context == {"media": ["audio"]}
     with pytest.raises(ValueError, match="tool_context"):

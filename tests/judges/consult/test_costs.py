@@ -15,8 +15,6 @@ from tests.console.forms import HOSTILE, Console
 from tests.fakes.model import Say, call, verdict
 from tests.judges.support import run_json
 
-pytestmark = pytest.mark.store
-
 CALL = 0.025
 """The fake model reports 11 tokens in and 7 out."""
 
@@ -41,6 +39,7 @@ def spent():
     return pytest.approx(sum(DailyUsage.objects.values_list("cost", flat=True)))
 
 
+@pytest.mark.store
 def test_a_message_costs_its_judging_and_every_step_of_its_turn(api, admin, make_bot, model):
     bot = make_bot(attention_policy="proactive")
     model.verdicts.append(verdict(True))
@@ -61,6 +60,7 @@ def test_an_unknown_price_is_not_shown_as_free(api, admin, bot, priced):
     ]
 
 
+@pytest.mark.store
 def test_a_turn_for_several_messages_is_counted_once(api, make_bot, worker):
     bot = make_bot(debounce_seconds=2)
     messages = [bot.send(text) for text in "abc"]
@@ -103,6 +103,7 @@ def test_a_judge_on_another_model_does_not_take_the_defaults_prices(api, make_bo
     assert cost(api, bot, bot.send("hm", room="ops")) is None
 
 
+@pytest.mark.store
 def test_the_monthly_budget_spans_days_and_ends_with_the_month(api, make_bot, worker):
     bot = make_bot({"monthly_budget": 2 * CALL})
     reasons = []
@@ -123,6 +124,7 @@ def test_explain_and_backtest_know_a_spent_budget(api, make_bot):
     assert run_json("backtest", bot.id)["newly_answered"] == 1
 
 
+@pytest.mark.store
 def test_explain_and_backtest_pay_for_the_judge_until_the_budget_is_spent(api, make_bot, model):
     bot = make_bot({"monthly_budget": 0.075}, attention_policy="proactive")
     bot.send("hm", room="ops")

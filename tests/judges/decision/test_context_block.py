@@ -4,8 +4,6 @@ import pytest
 
 from tests.judges.support import room_rule
 
-pytestmark = pytest.mark.store
-
 
 def block(model):
     """The lines before the latest Turn's own messages, without their numbers."""
@@ -18,6 +16,7 @@ def chatter(bot, count, **place):
         bot.post(f"line {number}", room="ops", sender="bob", **place)
 
 
+@pytest.mark.store
 def test_shows_the_newest_ten_and_counts_the_rest(bot, model):
     chatter(bot, 13)
     bot.send("so?", room="ops", mention=True)
@@ -27,6 +26,7 @@ def test_shows_the_newest_ten_and_counts_the_rest(bot, model):
     ]
 
 
+@pytest.mark.store
 def test_holds_only_what_was_said_since_the_last_turn_in_this_conversation(bot, model):
     chatter(bot, 12)
     bot.send("so?", room="ops", mention=True)
@@ -72,6 +72,7 @@ def test_from_decides_whether_strangers_are_shown(make_bot, model, whose, expect
     assert block(model) == expected
 
 
+@pytest.mark.store
 def test_the_root_post_rides_on_top_of_a_threads_first_turn_only(make_bot, model):
     bot, thread = make_bot(access=room_rule(context={"thread": 1})), {"id": "root"}
     bot.send("the post", room="ops", message_id="root")
@@ -94,6 +95,7 @@ def test_a_strangers_root_post_is_hidden_and_counted(make_bot, model):
     assert block(model) == ["[Thread so far — 0 messages; 1 message from a non-member not shown]"]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     ("peers", "scope", "expected"),
     [

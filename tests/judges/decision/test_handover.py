@@ -11,8 +11,6 @@ from judges.backtest import read_transcript, run_backtest
 from tests.fakes.model import call
 from tests.judges.support import Judge, result, room_rule, run
 
-pytestmark = pytest.mark.store
-
 PAUSED = ("context", "handed_over")
 
 
@@ -29,6 +27,7 @@ def calls(bot):
     return [body for body in bot.received if body.get("mentions")]
 
 
+@pytest.mark.store
 def test_human_notifies_the_helpers_once_and_pauses_only_that_conversation(bot):
     question = say(bot, "my invoice is wrong")
     say(bot, "/human")
@@ -43,6 +42,7 @@ def test_human_notifies_the_helpers_once_and_pauses_only_that_conversation(bot):
     assert say(bot, "hello?", room="lobby").outcome == "answered"
 
 
+@pytest.mark.store
 def test_the_need_is_one_short_line_of_text(bot):
     say(bot, "/human see `[this](https://x.example)`\n\n# now " + "a" * 1000)
 
@@ -69,6 +69,7 @@ def test_a_helper_or_an_owner_resumes(make_bot, sender, ends):
     assert Handover.objects.open().exists() != ends
 
 
+@pytest.mark.store
 def test_a_handover_ends_by_itself_and_the_next_notifies_again(bot, worker):
     say(bot, "/human")
     worker.later(24 * 3600 - 5)
@@ -119,6 +120,7 @@ def test_the_tool_is_not_offered_without_helpers(make_bot, model):
     assert "hand_over" not in model.requests[0].tool_names
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("remove", [lambda bot: bot.send(recall="q"), lambda bot: run("erase", "ann")])
 def test_a_recall_and_an_erasure_reach_the_need(bot, remove):
     say(bot, "my pin is 4711", message_id="q")
@@ -138,6 +140,7 @@ def test_explain_knows_the_command_and_the_pause(bot, api):
     assert explain("hello?").json()["reason_code"] == "handed_over"
 
 
+@pytest.mark.store
 def test_a_backtest_knows_the_pause_in_history_and_in_a_transcript(make_bot, tmp_path):
     bot = make_bot(helpers=["hal"], attention_policy="all")
     lines = [("ann", "/human"), ("ann", "one"), ("hal", "/resume"), ("ann", "two")]

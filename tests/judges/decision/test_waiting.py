@@ -21,8 +21,6 @@ from judges.tasks import decisions
 from tests.console.watching import member_of, shown
 from tests.judges.support import Judge, asked, result, room_rule
 
-pytestmark = pytest.mark.store
-
 QUESTION = "How do I roll back a deploy?"
 OVERTAKEN = "answered_by_person"
 
@@ -45,6 +43,7 @@ def answer(bot, text="Run the rollback script.", **fields):
     return bot.send(text, **{"room": "ops", "sender": "bob", **fields})
 
 
+@pytest.mark.store
 def test_a_question_that_nobody_answers_is_judged_after_the_wait(bot, judge, worker):
     question = ask(bot)
     worker.later(179)
@@ -58,6 +57,7 @@ def test_a_question_that_nobody_answers_is_judged_after_the_wait(bot, judge, wor
     assert [body["reply_to"] for body in bot.received] == ["q"]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize(
     "line",
     [
@@ -109,6 +109,7 @@ def test_a_later_line_answers_in_a_thread_but_not_in_a_topic(bot, worker, kind, 
     assert result(question)[1] == reason
 
 
+@pytest.mark.store
 def test_a_quote_answers_one_question_and_the_follow_ups_tied_to_it(bot, worker):
     lines = [
         ask(bot),
@@ -220,6 +221,7 @@ def test_a_mention_by_the_asker_takes_over_a_running_turn_that_has_changed_nothi
     assert {item["state"] for item in bot.inbox()} == {"handled"}
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("place", [{}, {"reply_to": "q"}, {"thread": {"id": "q"}}], ids=str)
 @pytest.mark.parametrize("text", ["It says E_LOCKED", "It says E_LOCKED, any idea?"])
 @pytest.mark.parametrize("after_seconds", [0, 100])
@@ -273,6 +275,7 @@ def test_a_backtest_follows_stop(bot, judge):
     assert judge.contexts == []
 
 
+@pytest.mark.store
 def test_questions_that_fall_due_together_each_get_their_own_reply(bot, worker):
     ask(bot)
     ask(bot, "Is CI up?", message_id="o", sender="cy")
@@ -337,6 +340,7 @@ def test_a_person_who_answers_while_the_turn_runs_wins(bot, install, model, work
     assert (result(question), question.turn.text, bot.received) == (("silent", OVERTAKEN), "", [])
 
 
+@pytest.mark.store
 def test_a_reply_that_waits_for_a_retry_is_withdrawn_and_is_in_no_prompt(bot, model, receiver, worker):
     model.script.append("Use the red button.")
     receiver.fail(503)
@@ -409,6 +413,7 @@ def test_after_a_restart_a_source_gets_time_to_deliver_an_answer(
     assert (result(answered)[1], result(left)[0]) == (OVERTAKEN, "answered")
 
 
+@pytest.mark.store
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by the size of the table")
 @pytest.mark.parametrize(
     ("query", "searches"),

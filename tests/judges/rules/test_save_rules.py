@@ -2,8 +2,6 @@ import pytest
 
 from tests.judges.support import Judge, room_rule
 
-pytestmark = pytest.mark.store
-
 
 def refusal(api, bot, **fields):
     response = api.patch(bot.url, fields)
@@ -34,6 +32,7 @@ def test_a_setting_that_cannot_work_is_refused_with_its_path(api, bot, fields, p
     assert refusal(api, bot, **fields) == (400, "INVALID_REQUEST", [path])
 
 
+@pytest.mark.store
 def test_an_instruction_of_4000_characters_is_saved(bot):
     saved = bot.edit(attention_policy="participated", response_instruction="x" * 4000)
     assert len(saved["response_instruction"]) == 4000
