@@ -12,7 +12,8 @@ from django.db import InternalError, OperationalError, transaction
 
 from astrabox.db.statements import execute, own_database
 
-_unhurried: ContextVar[bool] = ContextVar("unhurried", default=False)
+_gates: ContextVar[tuple[str, ...]] = ContextVar("gates", default=())
+"""What this thread lines up behind, before a lock. Each lets one thread at a time into the next line."""
 
 _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -29,12 +30,20 @@ def release_connection() -> None:
 
 @contextmanager
 def unhurried() -> Iterator[None]:
-    """Make transactions in the block give way to those that a platform is waiting for."""
-    outer = _unhurried.set(True)
+    """Make transactions in the block give way to a platform that is waiting, and to work under way."""
+    outer = _gates.set(("not begun", "background"))
     try:
         yield
     finally:
-        _unhurried.reset(outer)
+        _gates.reset(outer)
+
+
+def mark_under_way() -> None:
+    """Give way only to platforms, for the rest of an `unhurried` block.
+
+    A lease is not renewed in line. Behind a crowd of new work it would run out, and its retry join the crowd.
+    """
+    _gates.set(_gates.get()[-1:])
 
 
 @contextmanager
@@ -70,6 +79,4 @@ def _queues(database: Any, key: str) -> list[threading.Lock]:
     Waiting on them spares SQLite's busy-wait, and keeps waiting threads off PostgreSQL's pool.
     """
     name = "" if database.vendor == "sqlite" else key  # SQLite has one writer whatever the key.
-    # Workers line up behind a gate of their own, so a platform that waits for its acknowledgement
-    # has at most one of them ahead of it.
-    return [_locks[f"gate:{name}"], _locks[name]] if _unhurried.get() else [_locks[name]]
+    return [*(_locks[f"{gate}:{name}"] for gate in _gates.get()), _locks[name]]

@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db import DatabaseError, models
 from django.utils import timezone
 
-from astrabox.db.locks import serialised
+from astrabox.db.locks import mark_under_way, serialised
 from astrabox.db.statements import Statement
 from astrabox.work import aio, queries
 
@@ -58,6 +58,7 @@ class Leased(models.Model):
             self._set(changes)
         else:
             self._change(queries.due_row_with_fence(type(self), self.pk, self.fence, timezone.now()), changes)
+        mark_under_way()
 
     def write(self, **changes: Any) -> None:
         """Change the row, unless somebody has claimed or released it since this copy was read."""

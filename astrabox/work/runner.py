@@ -27,7 +27,7 @@ from django.utils import timezone
 from astrabox.celery import app
 from astrabox.common.logs import log_context
 from astrabox.common.redaction import describe_error
-from astrabox.db.locks import release_connection, unhurried
+from astrabox.db.locks import mark_under_way, release_connection, unhurried
 from astrabox.db.statements import compiled
 from astrabox.work import heartbeat
 from astrabox.work.leases import LeaseLost
@@ -54,6 +54,7 @@ class _Task:
     kind: "Work"
     pk: int
     action: Callable[[], None]
+    claimed: bool = False
     finishing: bool = False
     sequel: "_Task | None" = None
 
@@ -122,7 +123,7 @@ class Work:
         """Run `action` next, unless the present task raises. Rolling a savepoint back does not undo this."""
         task = _task.get()
         assert task is not None
-        task.sequel = _Task(self, pk, action)
+        task.sequel = _Task(self, pk, action, claimed=True)
 
     def run(self, pk: int) -> None:
         with _slots_lock:
@@ -141,6 +142,8 @@ class Work:
         outer, sequel = _task.set(task), None
         try:
             with unhurried(), log_context(work=self.name):
+                if task.claimed:
+                    mark_under_way()
                 task.action()
             sequel = task.sequel
         except LeaseLost:
