@@ -9,11 +9,12 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from tests.chaos import checks, report
-from tests.chaos.faults import FAULTS
+from tests.chaos import checks, report, sabotage
+from tests.chaos.client import Client
+from tests.chaos.faults import FAULTS, upgrade
+from tests.chaos.pace import FULL, SHORT
 from tests.chaos.running import Run
-from tests.chaos.stage import FULL, SHORT, set_up
-from tests.chaos.traffic import Sender
+from tests.chaos.stage import set_up
 
 
 def parse_arguments():
@@ -24,9 +25,17 @@ def parse_arguments():
     )
     parser.add_argument("--mode", choices=FAULTS, help="only this way of running, instead of both")
     parser.add_argument("--fault", choices=FAULTS["cluster"], action="append", help="only this; repeatable")
-    parser.add_argument("--messages", type=int, help="how many to send in each mode")
+    parser.add_argument("--messages", type=int, help="how many plain ones to send in each mode")
+    parser.add_argument("--rate", type=float, help="the most of them in a second")
     parser.add_argument("--outage", type=float, metavar="SECONDS", help="how long each fault lasts")
-    parser.add_argument("--sabotage", choices=["fencing", "sweep"], help="take this out, to see the run fail")
+    parser.add_argument(
+        "--patience", type=float, metavar="SECONDS", help="how long work may take to catch up after a fault"
+    )
+    exclusive = parser.add_mutually_exclusive_group()
+    exclusive.add_argument("--upgrade-from", metavar="COMMIT", help="start with its code, and upgrade")
+    exclusive.add_argument(
+        "--sabotage", choices=sabotage.NAMES, action="append", default=[], help="take this out; repeatable"
+    )
     options = parser.parse_args()
     options.faults = {
         mode: chosen
@@ -42,22 +51,25 @@ def parse_arguments():
 def pace_for(options, mode):
     pace = SHORT if options.short else FULL
     share = len(options.faults[mode]) / len(FAULTS[mode])
-    return dataclasses.replace(
-        pace, messages=options.messages or round(pace.messages * share), outage=options.outage or pace.outage
-    )
+    given = {
+        name: value for name in ("messages", "rate", "outage", "patience") if (value := vars(options)[name])
+    }
+    return dataclasses.replace(pace, **{"messages": round(pace.messages * share), **given})
 
 
 def promises_hold(options, mode, folder):
-    pace = pace_for(options, mode)
-    print(f"\n== {mode}, seed {options.seed}" + (f", without {options.sabotage}" if options.sabotage else ""))
-    with set_up(folder, pace, cluster=mode == "cluster", sabotage=options.sabotage) as stage:
-        deployments = {"addressed": stage.deploy(), "judged": stage.deploy(attention_policy="proactive")}
-        with Sender([web.url for web in stage.webs], **deployments) as sender:
-            run = Run(stage, pace, Random(options.seed), sender)
-            print(report.HEADER)
-            for episode in run.play(options.faults[mode]):
-                print(report.episode_row(episode))
-            evidence = run.evidence(deployments.values())
+    pace, commit = pace_for(options, mode), options.upgrade_from
+    print(f"\n== {mode}, seed {options.seed}", *(f"without {name}" for name in options.sabotage), sep=", ")
+    with set_up(folder, pace, cluster=mode == "cluster", sabotage=options.sabotage, commit=commit) as stage:
+        token = stage.install.run("create_token").stdout.strip()
+        with Client([web.url for web in stage.webs], f"Bearer {token}") as client:
+            run = Run(stage, pace, Random(options.seed), client)
+            first = (f"upgrade from {commit}", upgrade) if commit else None
+            with run.sender:
+                print(report.HEADER)
+                for episode in run.play(options.faults[mode], first):
+                    print(report.episode_row(episode))
+                evidence = run.evidence()
     breaches = checks.breaches(evidence)
     print(report.totals(evidence), *report.verdicts(breaches), sep="\n")
     return not any(breaches.values())

@@ -1,38 +1,11 @@
-"""The promises. Each check reads what the sender, the far ends and the API saw, and yields what breaks it."""
+"""The promises about every message. Each check reads the evidence, and yields what breaks it.
+
+Each kind of work in `work/` adds a promise of its own.
+"""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 
-RESUME_SECONDS = 30
-
-
-@dataclass
-class Evidence:
-    sent: list
-    rows: list
-    """The messages, as the API lists them."""
-    posts: list
-    actions: Counter
-    requests: list
-    episodes: list
-
-    @property
-    def shown(self):
-        """What a receiver that honours the idempotency key shows, in order."""
-        first = {}
-        for post in self.posts:
-            first.setdefault(post.idempotency_key, post)
-        return list(first.values())
-
-    @property
-    def stories(self):
-        """Each acknowledged message that is stored, with its row."""
-        rows = {row["dedup_key"]: row for row in self.rows}
-        return [(each, rows[each.key]) for each in self.sent if each.acknowledgements and each.key in rows]
-
-
-def is_finished(row):
-    return row["outcome"] != "pending" and all(each["state"] == "delivered" for each in row["deliveries"])
+from tests.chaos.evidence import repeats
 
 
 def _final_outcomes(evidence):
@@ -40,31 +13,30 @@ def _final_outcomes(evidence):
     yield from (
         f"{each.key} is lost" for each in evidence.sent if each.acknowledgements and each.key not in stored
     )
-    acted = {row["turn_id"] for message, row in evidence.stories if message.kind == "action"}
-    for message, row in evidence.stories:
+    acted = {row["turn_id"] for _, row in evidence.stories("action")}
+    for message, row in evidence.stories():
         # A Turn that is interrupted once its tool has started must not be run again, so it may fail.
         may_fail = ["failed"] if row["turn_id"] in acted else []
-        expected = ["answered", *may_fail] if message.wants_reply else ["context"]
-        if row["outcome"] not in expected:
+        if row["outcome"] not in (*message.outcomes, *may_fail):
             yield f"{message.key} is {row['outcome']}: {row['reason']}"
 
 
 def _everything_arrived(evidence):
-    answered = {key for post in evidence.shown for key in post.answers}
     told = {post.reply_to for post in evidence.shown if post.kind == "notice"}
     failures_told = {row["turn_id"] for row in evidence.rows if row["dedup_key"] in told}
-    for message, row in evidence.stories:
-        if row["outcome"] == "answered" and message.key not in answered:
+    for message, row in evidence.stories():
+        if row["outcome"] == "answered" and not evidence.replies[message.key]:
             yield f"the reply to {message.key} never arrived"
         if row["outcome"] == "failed" and row["turn_id"] not in failures_told:
             yield f"nobody was told that {message.key} failed"
-        if unfinished := [each["state"] for each in row["deliveries"] if each["state"] != "delivered"]:
+        ends = ("dismissed", "withdrawn") if row["outcome"] == "silent" else ("delivered",)
+        if unfinished := [each["state"] for each in row["deliveries"] if each["state"] not in ends]:
             yield f"a Delivery for {message.key} is {unfinished[0]}"
 
 
 def _nothing_ran_twice(evidence):
-    yield from _repeats(Counter(row["dedup_key"] for row in evidence.rows), "was stored")
-    yield from _repeats(evidence.actions, "had its tool run")
+    yield from repeats(Counter(row["dedup_key"] for row in evidence.rows), "was stored")
+    yield from repeats(evidence.actions, "had its tool run")
     for message in evidence.sent:
         statuses = [answer["status"] for answer in message.acknowledgements]
         if statuses.count("accepted") > 1 or len({answer["id"] for answer in message.acknowledgements}) > 1:
@@ -72,9 +44,8 @@ def _nothing_ran_twice(evidence):
 
 
 def _no_reply_twice(evidence):
-    keys = (key for post in evidence.shown for key in post.answers or [post.reply_to])
-    yield from _repeats(Counter(keys), "was answered")
-    yield from _repeats(
+    yield from repeats(Counter(key for post in evidence.shown for key in post.about), "was answered")
+    yield from repeats(
         Counter(post.idempotency_key for post in set(evidence.posts)), "was a key, with new text,"
     )
 
@@ -82,7 +53,7 @@ def _no_reply_twice(evidence):
 def _order_holds(evidence):
     messages = {message.key: message for message in evidence.sent}
     latest = defaultdict(int)
-    for key in (key for post in evidence.shown for key in post.answers or [post.reply_to]):
+    for key in (key for post in evidence.shown for key in post.about if key in messages):
         message = messages[key]
         if message.number < latest[message.conversation]:
             yield f"{key} was answered after message {latest[message.conversation]} of {message.conversation}"
@@ -92,20 +63,19 @@ def _order_holds(evidence):
 def _work_resumed(evidence):
     for episode in evidence.episodes:
         if episode.caught_up is None:
-            yield f"work did not catch up after {episode.fault}"
-        elif episode.caught_up > RESUME_SECONDS:
-            yield f"work took {episode.caught_up:.0f} s to catch up after {episode.fault}"
+            yield f"work did not catch up after {episode.name}"
 
 
 def _honest_answers(evidence):
-    statuses = Counter(request.status for request in evidence.requests)
-    yield from (
-        f"{count} were {status}" for status, count in statuses.items() if status not in (200, 503, None)
-    )
+    """A 409 is the answer to a second click on a draft."""
+    unexpected = (each for each in evidence.requests if each.status not in (200, 201, 409, 503, None))
+    for (status, route), count in Counter((each.status, each.route) for each in unexpected).items():
+        yield f"{count} were {status}, at {route}"
 
 
-def _repeats(counts, what):
-    return (f"{key} {what} {count} times" for key, count in counts.items() if count > 1)
+def _every_kind_happened(evidence):
+    for work in evidence.work:
+        yield from (f"there were no {what}" for what, count in work.tally(evidence).items() if not count)
 
 
 PROMISES = {
@@ -114,11 +84,13 @@ PROMISES = {
     "Nothing was stored twice, and no tool ran twice": _nothing_ran_twice,
     "No reply appeared twice": _no_reply_twice,
     "Order held in each conversation": _order_holds,
-    f"Work caught up within {RESUME_SECONDS} s of each fault's end": _work_resumed,
-    "The trigger answered only 200 or 503": _honest_answers,
+    "Work caught up in time after each fault": _work_resumed,
+    "The only server error was 503": _honest_answers,
+    "Every kind of work happened": _every_kind_happened,
 }
 
 
 def breaches(evidence):
     """For each promise, what breaks it."""
-    return {promise: list(check(evidence)) for promise, check in PROMISES.items()}
+    checks = PROMISES | {work.promise: work.breaches for work in evidence.work}
+    return {promise: list(check(evidence)) for promise, check in checks.items()}

@@ -1,11 +1,11 @@
-"""Loaded into the servers as a plugin: a tool with a side effect, and ways to take a safeguard out."""
+"""A plugin for the servers. An older commit loads it too, so it imports only what every release has."""
 
+import dataclasses
 import os
 
 from astrabox.common import http
 from astrabox.seams.tool import Tool
-from astrabox.work import runner
-from astrabox.work.leases import Leased
+from channels_app.adapters.generic_json import provider
 
 
 class Act(Tool):
@@ -17,21 +17,24 @@ class Act(Tool):
         return "Done."
 
 
-def remove_fencing():
-    """A worker's writes are accepted even after its lease has gone to another."""
-    for name in ("write", "release", "check_held"):
-        setattr(Leased, name, _with_latest_fence(getattr(Leased, name)))
+class Export(Tool):
+    name = "export"
+    description = "Returns a file."
+    read_only = True
+
+    async def run(self, *, arguments, context):
+        from astrabox.seams.file import File
+        from astrabox.seams.tool import ToolResult
+        from tests.chaos.contents import content_of
+
+        return ToolResult("Done.", files=[File("export.txt", content_of(key)) for key in arguments["keys"]])
 
 
-def _with_latest_fence(method):
-    def unfenced(row, *args, **kwargs):
-        row.refresh_from_db(fields=["fence"])
-        return method(row, *args, **kwargs)
+class Keyless(provider.GenericJsonProvider):
+    """The webhook, as a platform that shows a repeated post twice."""
 
-    return unfenced
+    name = "keyless"
+    idempotency_seconds = 0
 
-
-def remove_sweep():
-    """Nobody looks for Turns whose worker has died."""
-    turns = runner.kinds["turn"]
-    turns.oldest_due = list
+    def describe(self):
+        return dataclasses.replace(super().describe(), name=self.name)

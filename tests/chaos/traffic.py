@@ -1,20 +1,20 @@
-"""The seeded messages, and a sender that does as a platform: in order, and again until acknowledged."""
+"""The seeded messages, and a sender that does as a platform: in order, and some of them twice."""
 
 import itertools
-import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import httpx2
+from tests.chaos.client import Closed
+
+ANSWERED, CONTEXT, SILENT = "answered", "context", "silent"
 
 _SHARES = {"direct": 50, "action": 8, "mention": 16, "chatter": 12, "accepted": 7, "declined": 7}
-_PREFIXES = {"action": "act", "chatter": "chat", "accepted": "yes", "declined": "no"}
 _PEOPLE, _ROOMS = 40, 8
 _REDELIVERED = 0.15
 _LANES = 16
-_RESEND_SECONDS = 0.2
+_THREADS_BESIDE = 1000
 
 
 @dataclass
@@ -22,32 +22,29 @@ class Inbound:
     number: int
     kind: str
     sender: str
-    room: str | None
-    copy: str | None
+    room: str | None = None
+    copy: str | None = None
     """Whether it is redelivered: `racing` the original, or `late`."""
+    deployment: str = "addressed"
+    outcomes: tuple = (ANSWERED,)
+    """It must end with one of these."""
+    fields: dict = field(default_factory=dict)
+    """More of its payload."""
     acknowledgements: list = field(default_factory=list)
 
     @property
     def key(self):
-        return f"{_PREFIXES.get(self.kind, 'ask')}-{self.number}"
+        return f"{self.kind}-{self.number}"
 
     @property
     def conversation(self):
         return self.room or self.sender
 
     @property
-    def is_judged(self):
-        return self.kind in ("accepted", "declined")
-
-    @property
-    def wants_reply(self):
-        return self.kind not in ("chatter", "declined")
-
-    @property
     def payload(self):
         text = f"Can anyone help with {self.key} please?"
         where = {"room": self.room, "mention": self.kind == "mention"}
-        return {"message_id": self.key, "sender": self.sender, "text": text, **where}
+        return {"message_id": self.key, "sender": self.sender, "text": text, **where, **self.fields}
 
 
 def plan(count, random):
@@ -56,78 +53,93 @@ def plan(count, random):
 
 def _inbound(number, random):
     [kind] = random.choices(list(_SHARES), list(_SHARES.values()))
-    room = f"room-{random.randrange(_ROOMS)}" if kind in ("mention", "chatter") else None
+    message = Inbound(number, kind, f"person{random.randrange(_PEOPLE)}")
+    if kind in ("mention", "chatter"):
+        message.room = f"room{random.randrange(_ROOMS)}"
     if kind in ("accepted", "declined"):
         # Judging never delays later messages, so order is not promised around it: it gets its own room.
-        room = f"lobby-{number}"
-    copy = random.choice(["racing", "late"]) if random.random() < _REDELIVERED else None
-    return Inbound(number, kind, f"person-{random.randrange(_PEOPLE)}", room, copy)
-
-
-@dataclass(frozen=True)
-class Request:
-    started: float
-    seconds: float
-    status: int | None
-    """None when no answer came."""
+        message.room, message.deployment = f"lobby{number}", "judged"
+    if kind in ("chatter", "declined"):
+        message.outcomes = (CONTEXT,)
+    if random.random() < _REDELIVERED:
+        message.copy = random.choice(["racing", "late"])
+    return message
 
 
 class Sender:
-    """Takes the web processes in turn. A context manager."""
+    """A context manager. `deployments` holds those that messages go to, by name."""
 
-    def __init__(self, urls, *, addressed, judged):
-        self.requests = []
-        self._urls = itertools.cycle(urls)
-        self._deployments = {False: addressed, True: judged}
-        self._client = httpx2.Client(timeout=30, trust_env=False, headers={"connection": "close"})
+    def __init__(self, client, deployments, first_number):
+        self.sent = []
+        self.numbers = itertools.count(first_number)
+        self._client, self._deployments = client, deployments
         self._lanes = [ThreadPoolExecutor(1) for _ in range(_LANES)]
-        self._copies = ThreadPoolExecutor(_LANES)
+        self._beside = ThreadPoolExecutor(_THREADS_BESIDE)
         self._pacer = ThreadPoolExecutor(1)
-        self._closing = threading.Event()
+        self._under_way = set()
+        self._errors = []
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exc_info):
-        self._closing.set()
-        for pool in (self._pacer, *self._lanes, self._copies):
+        self._client.stop()
+        for pool in (self._pacer, *self._lanes, self._beside):
             pool.shutdown(cancel_futures=True)
-        self._client.close()
 
-    def send(self, messages, *, over=0):
+    def is_idle(self):
+        """Whether all that it was given is done. Raises what any of that raised."""
+        if self._errors:
+            raise self._errors[0]
+        return not self._under_way
+
+    def send(self, messages, *, over=0, after_each=lambda message: None):
         """Start sending, after whatever was given before, spread evenly `over` some seconds."""
-        self._pacer.submit(self._pace, messages, over)
+        self.sent += messages
+        return self._submit(self._pacer, self._pace, messages, over, after_each)
+
+    def beside(self, action, *arguments):
+        """Do something else meanwhile."""
+        return self._submit(self._beside, action, *arguments)
+
+    def say(self, kind, deployment, *, in_room=False, **fields):
+        """Send one more message, in a conversation of its own, and return it once it is acknowledged."""
+        number = next(self.numbers)
+        place = {"room": f"lobby{number}"} if in_room else {}
+        message = Inbound(number, kind, f"guest{number}", deployment=deployment, **place, **fields)
+        return self.send_now(message)
 
     def send_now(self, message):
-        """Send it beside the others, as a redelivery comes."""
-        self._copies.submit(self._deliver, message)
+        self.sent.append(message)
+        self.deliver(message)
+        return message
 
-    def _pace(self, messages, seconds):
-        for message in messages:
-            self._lanes[zlib.crc32(message.conversation.encode()) % _LANES].submit(self._send, message)
-            self._closing.wait(seconds / len(messages))
+    def deliver(self, message):
+        deployment = self._deployments[message.deployment]
+        answer = self._client.trigger(
+            f"deployments/{deployment['id']}", deployment["secret"], message.payload
+        )
+        message.acknowledgements.append(answer)
+
+    def _pace(self, messages, seconds, after_each):
+        started = time.monotonic()
+        for index, message in enumerate(messages, 1):
+            self._submit(self._lanes[zlib.crc32(message.conversation.encode()) % _LANES], self._send, message)
+            after_each(message)
+            self._client.pause(started + seconds * index / len(messages) - time.monotonic())
 
     def _send(self, message):
         if message.copy == "racing":
-            self.send_now(message)
-        self._deliver(message)
+            self.beside(self.deliver, message)
+        self.deliver(message)
 
-    def _deliver(self, message):
-        while not (self._closing.is_set() or self._post(message)):
-            self._closing.wait(_RESEND_SECONDS)
+    def _submit(self, pool, action, *arguments):
+        future = pool.submit(action, *arguments)
+        self._under_way.add(future)
+        future.add_done_callback(self._end)
+        return future
 
-    def _post(self, message):
-        deployment, started = self._deployments[message.is_judged], time.monotonic()
-        try:
-            response = self._client.post(
-                f"{next(self._urls)}/api/v1/deployments/{deployment['id']}/trigger",
-                json=message.payload,
-                headers={"authorization": f"Bearer {deployment['secret']}"},
-            )
-        except httpx2.TransportError:
-            self.requests.append(Request(started, time.monotonic() - started, None))
-            return False
-        self.requests.append(Request(started, time.monotonic() - started, response.status_code))
-        if response.is_success:
-            message.acknowledgements.append(response.json())
-        return response.is_success
+    def _end(self, future):
+        if not future.cancelled() and (error := future.exception()) and not isinstance(error, Closed):
+            self._errors.append(error)
+        self._under_way.discard(future)
