@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from astrabox.work.leases import after
 from channels_app.models import SourceConnection
 from deployments.models import Deployment
+
+_TAKEN_UP_SECONDS = 5
+"""How long a running server may take to notice a connection that nobody holds."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ def health_of(deployment: Deployment) -> Health:
     if row and row.error:
         return Health("failing", row.error, received)
     if row is None or not row.leased or row.is_due:
+        wanted_since = row.due_at if row else deployment.created_at
+        if wanted_since and wanted_since > after(-_TAKEN_UP_SECONDS):
+            return Health("connecting", "It is about to be opened.", received)
         return Health(
             "unheld", "No process holds the connection. Run `astrabox serve` with its sources part.", received
         )

@@ -1,10 +1,12 @@
 import json
 from contextlib import suppress
+from datetime import timedelta
 from io import StringIO
 
 import pytest
 from django.core.cache import caches
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from astrabox.seams.channel import ChannelDiagnosis, ChannelProvider
 from astrabox.work import heartbeat
@@ -101,8 +103,10 @@ def test_hearing_only_mentions_matters_only_to_a_policy_that_needs_more(bot, ins
     assert trouble()["platforms"].endswith("hears only mentions. Turn privacy mode off.")
 
 
-def test_a_connection_that_nobody_holds_is_an_error(bot, install):
-    on(install(SourcePlatform()), bot)
+def test_a_connection_that_nobody_holds_is_an_error_unless_it_is_new(bot, install, worker):
+    on(install(SourcePlatform()), bot, created_at=timezone.now() + timedelta(minutes=10))
+    assert trouble() == {}
+    worker.later(700)
     assert "no process holds" in trouble()["connections"]
 
 
