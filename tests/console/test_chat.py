@@ -134,6 +134,17 @@ def test_one_number_typed_in_a_room_answers_neither_of_two_agents(say, operator,
     }
 
 
+def test_a_number_in_the_chat_is_shown_with_the_choice_that_it_picked(say, dm, operator, model):
+    asked = {"title": "How many?", "choices": ["2", "3", "5"], "multi_select": True}
+    model.script.append(call("ask_user", questions=[asked]))
+    say(dm, "go")
+    card = Delivery.objects.get()
+
+    say(dm, question=card.pk, numbers=[card.load_interaction().choices[1].number])
+
+    assert ">Chose 3<" in shown(operator, dm)
+
+
 def test_stop_reaches_only_its_own_turn_and_acts_once(say, operator, model):
     room = make_room(operator, AgentFactory(name="Ada"), AgentFactory(name="Bo"))
     model.script.extend([Say(status=503)] * 2)

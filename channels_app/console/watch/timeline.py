@@ -28,6 +28,8 @@ class Said:
     copies: list[Message]
     quoted: str = ""
     """The text that it replies to, if that is in the same stretch."""
+    chose: Sequence[str] = ()
+    """The labels of the choices that its numbers picked."""
 
     @property
     def message(self) -> Message:
@@ -113,6 +115,7 @@ def timeline_of(conversations: Sequence[Conversation], *, until: int | None = No
     ]
     entries.sort(key=lambda entry: entry.at)
     _add_quoted_text(entries)
+    _add_choices(said, entries)
     return Timeline(entries, [] if following else _working(turns), earlier, is_latest=following is None)
 
 
@@ -129,6 +132,16 @@ def _add_quoted_text(entries: Sequence[Entry]) -> None:
             if entry.message.text and entry.message.event and entry.message.event.has_quotes:
                 facts = entry.message.facts
                 entry.quoted = "" if facts.question_id else texts.get(facts.reference, "")
+
+
+def _add_choices(said: Sequence[Said], entries: Sequence[Entry]) -> None:
+    asked = (entry.delivery.question for entry in entries if isinstance(entry, Reply))
+    picked = {each.answer_event_id: each.answer.get("selected") for each in asked if each and each.answer}
+    for line in said:
+        for copy in line.copies:
+            labels = picked.get(copy.event_id) if copy.event_id else None
+            if labels and copy.text != ", ".join(labels):
+                line.chose = labels
 
 
 def until_for(conversations: Sequence[Conversation], message_id: int) -> int | None:
