@@ -39,7 +39,7 @@ class AuditEntryAdmin(ConsoleAdmin):
         return f"{entry.target_type} “{entry.target_name}”"
 
     def concerning(self, entry: AuditEntry) -> str:
-        return ", ".join(entry.detail)
+        return ", ".join(name for name, value in entry.detail.items() if value is not False)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any

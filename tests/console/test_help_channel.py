@@ -68,6 +68,15 @@ def test_only_an_operator_approves_a_draft(bot, draft, worker):
     assert bot.replies == ["One.\nTwo."]
 
 
+@pytest.mark.parametrize("added", ["", " Really."])
+def test_the_audit_log_says_edited_only_of_an_edited_draft(draft, added):
+    member_of("Operators").post(f"/admin/deliveries/{draft.pk}/approve/", {"text": draft.text + added})
+
+    log = shown(member_of("Administrators"), "/admin/deployments/auditentry/", action="approved")
+
+    assert ("edited" in log) == bool(added)
+
+
 def test_an_open_handover_is_shown_with_its_age_until_it_is_resumed(bot, inboxes, worker):
     bot.send("/human my invoice", room="ops")
     worker.later(2 * 3600)
