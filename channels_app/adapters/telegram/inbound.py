@@ -42,7 +42,7 @@ from channels_app.adapters.telegram.payloads import (
 _CUT_PASTE_LENGTH = 3900
 _PASTE_HOLD_SECONDS = 2.5
 _ALBUM_HOLD_SECONDS = 1.5
-_FOR_ANOTHER_BOT = "a command for another bot"
+_FOR_ANOTHER_BOT = "It is a command for another bot."
 _THUMBS = ("👍", "👎")
 
 
@@ -66,7 +66,9 @@ def _resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
     try:
         update = Update.model_validate(payload)
     except ValidationError as error:
-        return ChannelInbound(ignore_reason=f"unreadable update: {summarise(problems_by_path(error))}")
+        return ChannelInbound(
+            ignore_reason=f"The update cannot be read ({summarise(problems_by_path(error))})."
+        )
     if message := update.message or update.channel_post or update.business_message:
         return _unusable(message, config) or _message(message, config)
     if (edited := update.edited_message) and not _is_private(edited) and mentions_bot(edited, config):
@@ -80,7 +82,7 @@ def _resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
         first, *others = (route.key(config.bot_id, message_id) for message_id in deleted.message_ids)
         return ChannelInbound(recall=ChannelRecall(first, also=tuple(others)))
     kind = next((name for name in payload if name != "update_id"), "empty")
-    return ChannelInbound(ignore_reason=f"{kind} update")
+    return ChannelInbound(ignore_reason=f"Telegram's {kind} update is not used.")
 
 
 def _unusable(message: Message, config: Config) -> ChannelInbound | None:
@@ -88,12 +90,12 @@ def _unusable(message: Message, config: Config) -> ChannelInbound | None:
         move = room_move(
             message.migrate_from_chat_id or message.chat.id, message.migrate_to_chat_id or message.chat.id
         )
-        return ChannelInbound(ignore_reason="the group became a supergroup", room_move=move)
+        return ChannelInbound(ignore_reason="The group became a supergroup.", room_move=move)
     reasons = {
-        "a scheduled message that has no ID yet": not message.message_id,
-        "the bot's own message": _is_from_bot(message, config),
+        "It is a scheduled message that has no ID yet.": not message.message_id,
+        "The bot's own message.": _is_from_bot(message, config),
         _FOR_ANOTHER_BOT: commands_another_bot(message, config),
-        "a service message, or content that cannot be read": not content_of(message),
+        "It is a service message, or its content cannot be read.": not content_of(message),
     }
     return next((ChannelInbound(ignore_reason=reason) for reason, holds in reasons.items() if holds), None)
 
@@ -129,7 +131,7 @@ def _press(query: CallbackQuery, config: Config) -> ChannelInbound:
     # Until it is answered, the button shows a spinner. A webhook's response may be that call.
     answer = {"method": "answerCallbackQuery", "callback_query_id": query.id}
     if query.message is None or not query.data:
-        return ChannelInbound(ignore_reason="a button that is not ours", ack_extra=answer)
+        return ChannelInbound(ignore_reason="The button is not one of the Agent's.", ack_extra=answer)
     return replace(
         _placed(query.message, config),
         action=query.data,

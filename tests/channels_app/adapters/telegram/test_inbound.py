@@ -142,7 +142,7 @@ def test_a_business_chat_is_apart_from_the_same_persons_chat_with_the_bot(hear, 
 
     assert (customer.on_behalf, customer.attention.addressed) == ("counterpart", True)
     assert (owner.on_behalf, owner.attention.addressed) == ("owner", False)
-    assert echo.ignore_reason == "the bot's own message"
+    assert echo.ignore_reason == "The bot's own message."
     assert customer.dedup_key != direct.dedup_key
     assert customer.conversation_key == owner.conversation_key != direct.conversation_key
     assert resolve(bot.push(deleted_business_messages=deletion)).recall.message_id == customer.dedup_key
@@ -237,7 +237,7 @@ def test_an_unusable_update_is_ignored_under_a_key_of_its_own(hear, bot, group, 
 
 def test_an_update_of_an_unexpected_shape_is_ignored_with_the_cause(resolve):
     assert "message.chat" in resolve({"update_id": 1, "message": {"message_id": 1}}).ignore_reason
-    assert resolve({"update_id": 1, "hologram": {}}).ignore_reason == "hologram update"
+    assert "hologram update" in resolve({"update_id": 1, "hologram": {}}).ignore_reason
 
 
 def test_odd_dates_offsets_and_characters_do_not_lose_a_message(hear, group):

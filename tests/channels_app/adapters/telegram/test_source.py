@@ -81,7 +81,7 @@ async def test_an_unreadable_update_does_not_hold_up_its_page(source, bot, group
 
     unreadable, hello = (await anext(source())).inbounds
 
-    assert unreadable.ignore_reason.startswith("unreadable update")
+    assert unreadable.ignore_reason.startswith("The update cannot be read")
     assert hello.content == "hello"
 
 
