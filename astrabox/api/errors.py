@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from django.conf import settings
 from django.core import exceptions as django_errors
 from django.db import InterfaceError, OperationalError
 from django.db.models import ProtectedError
@@ -48,6 +49,9 @@ def _as_api_error(error: Exception) -> APIError:
             return APIError("IN_USE", "Other objects still depend on this one. Delete them first.", 409)
         case django_errors.RequestDataTooBig():
             return APIError("BODY_TOO_LARGE", f"The body is larger than {limits.BODY_BYTES} bytes.", 413)
+        case django_errors.TooManyFilesSent():
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+            return APIError("INVALID_REQUEST", f"A request may hold {most} files. Send the rest in another.")
         case django_errors.SuspiciousOperation() | django_errors.ValidationError():
             return APIError("INVALID_REQUEST", describe_error(error))
         case OperationalError() | InterfaceError():

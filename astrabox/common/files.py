@@ -6,15 +6,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
 
 
-def read_text(path: Path) -> str:
-    """Read a UTF-8 file that an operator named, or raise an `APIError` that says why it cannot be."""
+def read_bytes(path: Path) -> bytes:
+    """Read a file that an operator named, or raise an `APIError` that says why it cannot be."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise APIError("UNREADABLE_FILE", f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limits.FILE_BYTES:
+        raise APIError("UNREADABLE_FILE", f"{path} is larger than {limits.FILE_BYTES // limits.MIB} MiB.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """Like `read_bytes`, for a file in UTF-8."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise APIError("UNREADABLE_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from astrabox.common.files import read_bytes
 from astrabox.common.payloads import problems_by_path, storable, summarise
 from astrabox.common.utils.errors import APIError
 from deployments.knowledge import convert, search
@@ -21,10 +22,7 @@ class Question(BaseModel):
 
 
 def read_questions(path: Path) -> list[Question]:
-    try:
-        lines = convert.decode(path.read_bytes()).split("\n")
-    except OSError as error:
-        raise APIError("INVALID_REQUEST", f"{path} cannot be read: {error.strerror}.") from None
+    lines = convert.decode(read_bytes(path)).split("\n")
     questions = []
     for number, line in enumerate(lines, 1):
         try:

@@ -115,6 +115,15 @@ def test_waiting_suggestions_leave_room_for_answers(desk, monkeypatch):
     assert [each["author"] for each in desk.answers] == ["hal", "bob"]
 
 
+def test_the_api_refuses_one_answer_too_many_and_a_long_question(desk, api, monkeypatch):
+    monkeypatch.setattr(limits, "SAVED_ANSWERS", 1)
+    questions = ("q" * (limits.SAVED_QUESTION_CHARS + 1), "First?", "Second?")
+
+    saved = [api.post(f"{desk.url}/answers", {"question": each, "answer": RIGHT}) for each in questions]
+
+    assert [each.status_code for each in saved] == [400, 201, 409]
+
+
 @pytest.mark.store
 def test_the_api_adds_edits_and_deletes_and_audits_no_text(desk, api, admin):
     url = f"{desk.url}/answers"
