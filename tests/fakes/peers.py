@@ -41,12 +41,13 @@ class PeerProcess:
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         atexit.register(self.stop)
-        wait_for(lambda: self._answers(ready_url), f"{ready_url} to answer", timeout=180)
+        with httpx2.Client() as client:
+            wait_for(lambda: self._answers(client, ready_url), f"{ready_url} to answer", timeout=180)
 
-    def _answers(self, url):
+    def _answers(self, client, url):
         assert self._process.poll() is None, f"The server ended:\n{self._log.read_text()[-3000:]}"
         try:
-            return httpx2.get(url).is_success
+            return client.get(url).is_success
         except httpx2.TransportError:
             return False
 

@@ -13,6 +13,12 @@ from tests.fakes.peers import PeerProcess, peer_python, scratch_folder
 from tests.fakes.server import free_port
 
 _GENEROUS = {"per_second": 1000, "burst_count": 1000}
+_WARNINGS_ONLY = {
+    "version": 1,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"level": "WARNING", "handlers": ["stderr"]},
+    "disable_existing_loggers": False,
+}
 
 
 @cache
@@ -26,6 +32,7 @@ class Synapse:
         self.url = f"http://127.0.0.1:{port}"
         self._registration_secret = secrets.token_hex(16)
         (folder / "homeserver.yaml").write_text(json.dumps(self._config(folder, port)))
+        (folder / "logging.yaml").write_text(json.dumps(_WARNINGS_ONLY))
         command = [python, "-m", "synapse.app.homeserver", "-c", "homeserver.yaml"]
         PeerProcess(command, folder, f"{self.url}/health")
         self.http = httpx2.Client(base_url=self.url, timeout=60)
@@ -37,6 +44,7 @@ class Synapse:
         return {
             "server_name": "localhost",
             "listeners": [listener | {"resources": [{"names": ["client"]}]}],
+            "log_config": str(folder / "logging.yaml"),
             "report_stats": False,
             "trusted_key_servers": [],
             "federation_domain_whitelist": [],
