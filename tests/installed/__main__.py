@@ -50,12 +50,12 @@ def check_first_run(environment, origin, *, cluster):
 
 def main():
     with new_environment() as environment:
-        environment.pip("wheel", "--no-deps", ROOT)
+        environment.uv("build", "--wheel", "--out-dir", environment.folder, ROOT)
         environment.install(*environment.folder.glob("astrabox-*.whl"))
         check_imports(environment)
         check_first_run(environment, "a wheel", cluster=False)
-        environment.pip("uninstall", "--yes", "astrabox")
-        environment.install(f"git+{ROOT.as_uri()}")
+        environment.uv("pip", "uninstall", "astrabox")
+        environment.install_with_pip(f"git+{ROOT.as_uri()}")
         check_first_run(environment, "git", cluster=True)
 
 

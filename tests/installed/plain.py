@@ -1,4 +1,4 @@
-"""A new environment that holds only what `pip install` gives, and a message sent through it."""
+"""A new environment that holds only AstraBox and its dependencies, and a message sent through it."""
 
 import subprocess
 import sys
@@ -12,20 +12,27 @@ from tests.fakes.server import wait_for
 STORES = {False: "SQLite", True: "PostgreSQL and Redis"}
 """By `Install.cluster`."""
 
+_PINNED = ("--constraint", ROOT / "constraints.txt")
+
 
 class Environment:
     """An empty virtual environment in `folder`."""
 
     def __init__(self, folder):
         self.folder, self.python = folder, folder / "env/bin/python"
-        subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
 
-    def pip(self, *arguments):
-        options = ["--quiet", "--disable-pip-version-check"]
-        subprocess.run([self.python, "-m", "pip", *options, *arguments], cwd=self.folder, check=True)
+    def uv(self, *arguments):
+        subprocess.run([ROOT / ".ci/uv", *arguments, "--python", self.python], cwd=self.folder, check=True)
 
     def install(self, source):
-        self.pip("install", "--no-compile", "--constraint", ROOT / "constraints.txt", source)
+        """Install with uv, which fetches the dependencies much sooner than pip."""
+        self.uv("pip", "install", *_PINNED, source)
+
+    def install_with_pip(self, source):
+        self.install("pip")
+        command = [self.python, "-m", "pip", "install", "--quiet", "--no-compile", *_PINNED, source]
+        subprocess.run(command, cwd=self.folder, check=True)
 
     @contextmanager
     def serving(self, *, cluster, env=None):
