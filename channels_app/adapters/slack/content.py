@@ -4,10 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from astrabox.common.slack_markup import readable
 from astrabox.seams.channel import ChannelAttachment, media_kind_of
 from channels_app.adapters.slack.payloads import Attachment, Element, File, Message
 
-_SEQUENCE = re.compile(r"<(?P<target>[^<>|]+)(?:\|(?P<label>[^<>]*))?>")
 _NAMED = re.compile(r"<[@#](\w+)[|>]")
 _WORD = re.compile(r"[^\W_]+")
 _PARAGRAPHS = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
@@ -100,20 +100,3 @@ def _link(label: str, url: str) -> str:
 def named_ids(text: str) -> list[str]:
     """The users and channels that `text` mentions."""
     return _NAMED.findall(text)
-
-
-def readable(text: str, names: Mapping[str, str]) -> str:
-    """Turn Slack's markup into what its author saw: `@ada` for `<@U1>`, Markdown links, and no entities."""
-    pieces = _SEQUENCE.sub(lambda match: _sequence(match["target"], match["label"], names), text)
-    return pieces.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
-def _sequence(target: str, label: str | None, names: Mapping[str, str]) -> str:
-    sigil, subject = target[0], target[1:]
-    if sigil in "@#":
-        return sigil + (names.get(subject) or label or subject)
-    if sigil == "!":
-        return f"@{subject}" if subject in ("channel", "everyone", "here") else label or f"@{subject}"
-    if label and target.removeprefix("mailto:").removeprefix("http://") == label:
-        return label  # Slack made the link out of a bare address.
-    return f"[{label}]({target})" if label and label != target else target

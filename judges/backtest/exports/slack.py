@@ -11,6 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from astrabox.common.slack_markup import readable
 from astrabox.seams.channel import ChannelRoom, ChannelSender, ChannelThread
 from judges.backtest.exports.files import MOST_MESSAGES, Member, refusal
 from judges.backtest.exports.posts import Post, R, Record, checked, lines_of, profile, with_files
@@ -20,7 +21,6 @@ from judges.backtest.history import Line
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 # The comments on a canvas or a list. Systems that allow no colon in a name put another character there.
 _COMMENTS = re.compile(r"FC.F[A-Z0-9]{6,}")
-_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _SPOKEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast"}
 _SLACK_ITSELF = {"USLACK", "USLACKBOT"}
 
@@ -114,13 +114,11 @@ def _is_spoken(message: _Message) -> bool:
 
 def _post(message: _Message, users: Mapping[str, _User], names: Mapping[str, str]) -> Post:
     root = None if message.thread_ts == message.ts else message.thread_ts
-    text = _MARKUP.sub(lambda found: _as_shown(found[1], found[2], names), message.text)
-    text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
     return Post(
         id=message.ts,
         sender=f"slack:user:{message.user or message.bot_id}",
         profile=_sender(message, users.get(message.user)),
-        text=with_files(text, (file.name for file in message.files if file.name)),
+        text=with_files(readable(message.text, names), (file.name for file in message.files if file.name)),
         sent_at=datetime.fromtimestamp(float(message.ts), UTC),
         reply_to=root,
         thread=ChannelThread(root) if root else None,
@@ -134,15 +132,3 @@ def _sender(message: _Message, user: _User | None) -> ChannelSender:
     own = message.user_profile
     name = own.display_name or own.real_name or message.username or message.user or message.bot_id
     return profile(name, own.name, bool(message.bot_id))
-
-
-def _as_shown(target: str, label: str | None, names: Mapping[str, str]) -> str:
-    """Write out `<@U1>`, `<#C1|help>`, `<!here>` or `<https://example.com|a link>`."""
-    sign, subject = target[0], target[1:]
-    if sign in "@#":
-        return sign + (names.get(subject) or label or subject)
-    if sign == "!":
-        return f"@{subject}" if subject in ("channel", "everyone", "here") else label or f"@{subject}"
-    if label and target.endswith(label):
-        return label
-    return f"[{label}]({target})" if label else target
