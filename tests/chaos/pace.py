@@ -13,6 +13,8 @@ class Pace:
     patience: float = 30
     """How many seconds work may take to catch up after a fault."""
     webs: int = 2
+    forks: bool = False
+    """Whether servers start as forks of a process that has the libraries, which is quicker."""
     in_a_row: int = 1
     """So many faults strike before work is given time to catch up."""
     rate: float = 50
@@ -34,6 +36,7 @@ SHORT = Pace(
     lease=5,
     patience=120,
     webs=1,
+    forks=True,
     in_a_row=7,
     settings={
         "MODEL_TIMEOUT_SECONDS": 3,

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.chaos import releases
 from tests.chaos.far_end import FarEnd
 from tests.chaos.services import Postgres, Redis
-from tests.e2e.harness import ROOT, Install, write_plugin
+from tests.e2e.harness import FORKS, ROOT, Install, write_plugin
 from tests.fakes.server import free_port, wait_for
 
 _READY = "AstraBox is ready"
@@ -70,7 +70,7 @@ def set_up(folder, pace, *, cluster, sabotage=(), commit=None):
             env |= {"ASTRABOX_DATABASE_URL": postgres.url, "ASTRABOX_REDIS_URL": redis.url}
         code = folder / "code"
         releases.switch(code, releases.unpack(commit, folder / "older") if commit else ROOT)
-        program = (sys.executable, code / "manage.py")
+        program = FORKS if pace.forks and not commit else (sys.executable, code / "manage.py")
         install = stack.enter_context(
             Install(folder, env, cluster=False, fresh=bool(commit), program=program)
         )

@@ -18,6 +18,7 @@ from tests.fakes.server import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
 MANAGE = (sys.executable, ROOT / "manage.py")
+FORKS = ()
 POSTGRES_URL = os.environ.get("ASTRABOX_TEST_DATABASE_URL", "")
 REDIS_URL = os.environ.get("ASTRABOX_TEST_REDIS_URL", "")
 ADMIN_PASSWORD = "correct-horse-battery"
@@ -30,7 +31,7 @@ class Install:
 
     It is a cluster when the suite runs on PostgreSQL and Redis, and embedded otherwise. Unless it is
     `fresh`, a first `serve` finds the tables already made, which spares it seconds of migrating.
-    `program` is the `astrabox` command to run. Without one, a test gets forks, and a script gets `MANAGE`.
+    `program` is the `astrabox` command to run. Without one, a test gets `FORKS`, and a script `MANAGE`.
     """
 
     def __init__(self, folder, env=None, *, cluster=bool(POSTGRES_URL), fresh=False, program=None):
@@ -40,7 +41,9 @@ class Install:
         self.processes = []
         self._log = self.folder / "server.log"
         self._api = None
-        self._program = program or (None if "PYTEST_CURRENT_TEST" in os.environ else MANAGE)
+        self._program = (
+            (FORKS if "PYTEST_CURRENT_TEST" in os.environ else MANAGE) if program is None else program
+        )
         self._wants_tables = not fresh and "ASTRABOX_DATABASE_URL" not in (env or {})
         self.env = {
             **{
