@@ -4,7 +4,7 @@ import itertools
 import json
 import threading
 from collections import deque
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.db import connection
 from django.utils import timezone
@@ -17,11 +17,15 @@ _ids = itertools.count(1)
 
 
 class Worker:
-    """Stands in for the broker: it keeps nudges, and runs their tasks in the test's thread when told to."""
+    """Stands in for the broker: it keeps nudges, and runs their tasks in the test's thread when told to.
+
+    A delayed nudge, such as a retry's, falls due only through `later`, however long the test itself takes.
+    """
 
     def __init__(self, clock):
         self.nudges = deque()
         self._clock = clock
+        self._due_until = datetime.min.replace(tzinfo=UTC)
         self._step = threading.local()
 
     def allows(self, kind):
@@ -42,7 +46,7 @@ class Worker:
         self._commit()
         for nudge in list(self.nudges):
             kind, pk, at = nudge
-            if (at is None or at <= timezone.now()) and (only is None or kind.name in only):
+            if (at is None or at <= self._due_until) and (only is None or kind.name in only):
                 self.nudges.remove(nudge)
                 self._step.only = only
                 kind.run(pk)
@@ -56,6 +60,7 @@ class Worker:
     def later(self, seconds):
         """Let time pass, then sweep and drain as a running worker would."""
         self._clock(timedelta(seconds=seconds))
+        self._due_until = timezone.now()
         runner.sweep()
         self.drain()
 
