@@ -11,6 +11,8 @@ from tests.console.watching import post_form
 from tests.e2e.harness import ADMIN_PASSWORD, Install
 from tests.fakes.model import FakeModel
 
+# The first has no browser around the page, so it costs much less.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -56,7 +58,7 @@ def chromium():
 
     So it lasts one module, and a module that uses it has no tests that need `db` or are async.
     """
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    path = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
     expect.set_options(timeout=_PATIENCE_MS)
