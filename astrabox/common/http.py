@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.request import getproxies
 from weakref import WeakKeyDictionary
 
 import httpx2
 
+from astrabox.common.http_transport import AiohttpTransport
 from astrabox.seams.channel import (
     AttachmentRefusedError,
     PermanentDeliveryError,
@@ -22,6 +24,8 @@ from astrabox.seams.channel import (
 UPLOAD_TIMEOUT = httpx2.Timeout(120, connect=5)
 
 _MAX_REDIRECTS = 5
+# Servers commonly drop idle connections after 5 s; reusing one then would look like a lost send.
+_KEEPALIVE_SECONDS = 4
 _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = WeakKeyDictionary()
@@ -41,8 +45,11 @@ def client() -> httpx2.AsyncClient:
     if loop not in _clients:
         _clients[loop] = httpx2.AsyncClient(
             timeout=httpx2.Timeout(20, connect=5),
-            # Servers commonly drop idle connections after 5 s; reusing one then would look like a lost send.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4),
+            # httpx2 honours the environment's proxies only with a transport of its own.
+            transport=None if getproxies().keys() - {"no"} else AiohttpTransport(_KEEPALIVE_SECONDS),
+            limits=httpx2.Limits(
+                max_connections=None, max_keepalive_connections=64, keepalive_expiry=_KEEPALIVE_SECONDS
+            ),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             headers={"user-agent": "AstraBox"},
         )

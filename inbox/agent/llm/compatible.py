@@ -1,6 +1,7 @@
 """Models behind servers that imitate OpenAI's Chat Completions."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
 from openai.types.chat import ChatCompletionChunk
 from pydantic_ai.models.ollama import OllamaModel
@@ -29,3 +30,18 @@ class CompatibleModel(OpenAIChatModel):
 
 class CompatibleOllamaModel(CompatibleModel, OllamaModel):
     pass
+
+
+def send_prompts_as_given(model: OpenAIChatModel) -> None:
+    """Pass messages and tools in `extra_body`, which the SDK sends without walking through every value.
+
+    They are plain JSON already, and that walk costs more than the rest of the request.
+    """
+    completions: Any = model.client.chat.completions
+    create = completions.create
+
+    async def create_as_given(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:
+        given = {name: arguments.pop(name) for name in ("messages", "tools") if arguments.get(name)}
+        return await create(**{"messages": [], **arguments}, extra_body=given | (extra_body or {}))
+
+    completions.create = create_as_given

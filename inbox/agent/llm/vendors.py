@@ -20,6 +20,7 @@ _KNOWN_HOSTS = {
     "services.ai.azure.com": "azure",
 }
 _OLLAMA_PORT = 11434
+_CHAT_COMPLETIONS = ("openai", "azure", "deepseek", "openrouter", "ollama")
 _KEY_HEADERS = {"anthropic": "x-api-key", "azure": "api-key", "google": "x-goog-api-key"}
 
 # Our caller removes reasoning tags. Tags that no model writes keep pydantic-ai from splitting the text.
@@ -45,11 +46,15 @@ def connect(model: ModelSettings) -> Model:
     credentials = {header: model.api_key} if header else {"authorization": f"Bearer {model.api_key}"}
     transport = Transport(credentials if model.api_key else {})
     # The transport adds the real key. Given none, an SDK would look for one in the environment.
-    client = _BUILDERS[vendor](
+    client: Any = _BUILDERS[vendor](
         model.name, model.base_url.rstrip("/"), api_key="unused", http_client=transport
     )
     if hasattr(sdk := getattr(client, "client", None), "max_retries"):
         sdk.max_retries = 0  # type: ignore[union-attr]
+    if vendor in _CHAT_COMPLETIONS:
+        from inbox.agent.llm.compatible import send_prompts_as_given
+
+        send_prompts_as_given(client)
     return client
 
 
