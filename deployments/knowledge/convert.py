@@ -100,15 +100,18 @@ def decode(data: bytes, charset: str | None = None, *, is_html: bool = False) ->
 
     if not data:
         return ""
-    text = UnicodeDammit(data, is_html=is_html, user_encodings=_encodings(data, charset))
+    text = UnicodeDammit(data, is_html=is_html, user_encodings=_encodings(data, charset, is_html))
     return re.sub(r"\r\n?", "\n", text.unicode_markup or "")
 
 
-def _encodings(data: bytes, charset: str | None) -> Iterator[str]:
-    """The encodings to try. The detector, which also reads a page's `meta` tag, is loaded only if needed."""
-    yield from (charset or "utf-8", "utf-8")
+def _encodings(data: bytes, charset: str | None, is_html: bool) -> Iterator[str]:
+    """The encodings to try: the header's, UTF-8, the one that a page declares, and last a guess."""
+    from bs4.dammit import EncodingDetector
     from chardet import EncodingEra, detect
 
+    yield from (charset or "utf-8", "utf-8")
+    if is_html and (declared := EncodingDetector.find_declared_encoding(data, is_html=True)):
+        yield "windows-1252" if declared == "iso-8859-1" else declared  # As browsers read it.
     yield detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data))["encoding"] or "utf-8"
 
 

@@ -45,6 +45,23 @@ def test_an_older_encoding_need_not_be_declared(name, encoding, text):
     assert convert(text.encode(encoding), name).text == text
 
 
+@pytest.mark.parametrize(
+    ("declared", "written_in", "text"),
+    [
+        ("iso-8859-2", "iso-8859-2", "Zażółć"),
+        ("iso-8859-7", "iso-8859-7", "Κωδ"),
+        ("iso-8859-15", "iso-8859-15", "5 € a café"),
+        ("ISO-8859-1", "cp1252", "“5 €”"),
+        ("gb2312", "gbk", "朱镕基请在三十天内退回商品。"),
+        ("no-such-thing", "cp1251", "Верните товар в течение тридцати дней."),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_declares(declared, written_in, text):
+    page = f'<meta charset="{declared}"><p>{text}'
+
+    assert convert(page.encode(written_in), "a.html").text == text
+
+
 def test_front_matter_gives_the_title_and_is_dropped():
     assert convert(b'---\ntitle: "Hours"\ntags: [a]\n---\nNine.', "a.md") == Converted("Hours", "Nine.")
 
