@@ -128,7 +128,9 @@ def directions(markup: str, url: str) -> Directions:
     page = BeautifulSoup(markup, "lxml", parse_only=SoupStrainer(["a", "base", "meta", "frame"]))
     if base := page.find("base", href=True):
         url = _absolute(url, str(base["href"]))
-    robots = [str(tag.get("content")) for tag in page.select("meta[name=robots i], meta[name=astrabox i]")]
+    robots = [
+        str(tag["content"]) for tag in page.select("meta[content]:is([name=robots i], [name=astrabox i])")
+    ]
     targets = [
         str(tag.get("href") or tag.get("src") or "")
         for tag in page.find_all(["a", "frame"])

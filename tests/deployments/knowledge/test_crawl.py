@@ -110,6 +110,17 @@ def test_it_obeys_the_robots_rules_that_are_meant_for_it(library, site, header, 
     assert [path.lstrip("/") for path in paths(library, site)] == ["", *learnt]
 
 
+def test_a_robots_tag_with_no_content_forbids_nothing(library, site):
+    site.pages = {
+        "/": HTMLResponse('<meta name="robots" value="all">See <a href="linked">it</a>'),
+        "/linked": page("Linked", "Text."),
+    }
+
+    library.add(url=site.url)
+
+    assert paths(library, site) == ["", "/linked"]
+
+
 def test_a_refresh_embeds_what_changed_and_drops_what_is_gone(library, docs, embeddings):
     library.add(url=f"{docs.url}/docs/", refresh_hours=2)
     docs.pages["/docs/refunds"] = page("Refunds", "Within 60 days.", "deep/vouchers")
