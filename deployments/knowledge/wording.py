@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from deployments.knowledge import words
 
+# A mention stands apart. Within a sentence, "@property" may be what is asked about.
 _CHAT_MANNERS = re.compile(
-    r"(?<!\S)<?@\S+"
+    r"<@\S+|(?:^|(?<=[,.!?] ))(?:@[^\s/]+(?: |$))+"
     r"|(?:^|(?<=[.!?] ))(?:hi|hiya|hey|hello|good (?:morning|afternoon|evening)|morning(?=[,.!]))\b"
     r"(?: (?:all|everyone|everybody|folks|guys|team|there)\b(?=[,.!]))?[,.!]*"
     r"|\b(?:thanks(?: in advance)?|thank you|thx|please|pls|plz|any ideas?)\b[,.!?]*"
@@ -27,6 +29,7 @@ _KINDS = {
 }
 _YES_OR_NO = re.compile(_HELPING_VERB + r"(?! (?:any|some)(?:one|body)\b| you (?:know|tell)\b)")
 _TURNING_PREFIX = re.compile(r"^(?:de|dis|down|en|ex|im|in|un|up)(?=\w{3})")
+_OPPOSITES = {"on": "off", "in": "out", "with": "without"}
 _LONG_WORD = re.compile(r"\b[a-z]{5,20}\b")
 _MOST_WORDS = 3000
 
@@ -62,6 +65,8 @@ class Wording:
         """
         if self.kinds and other.kinds and not self.kinds & other.kinds:
             return True
+        if _has_opposite(self.text, other.text) or _has_opposite(other.text, self.text):
+            return True
         ours, theirs = self.words - other.words, other.words - self.words
         return (_has_number(ours) and _has_number(theirs)) or not _roots(ours).isdisjoint(_roots(theirs))
 
@@ -94,7 +99,14 @@ def _slips(word: str) -> Iterator[str]:
 
 
 def _has_number(found: Iterable[str]) -> bool:
-    return any(map(str.isdigit, found))
+    return any(map(str.isdigit, "".join(found)))
+
+
+def _has_opposite(one: str, other: str) -> bool:
+    """Whether only one says "log in", say, and only the other "log out"."""
+    ours, theirs = (set(pairwise(re.findall(r"\w+", text))) for text in (one, other))
+    turned = {(word, _OPPOSITES[small]) for word, small in ours - theirs if small in _OPPOSITES}
+    return not turned.isdisjoint(theirs - ours)
 
 
 def _roots(found: Iterable[str]) -> set[str]:
