@@ -1,6 +1,7 @@
 """A dry run of one message, through the code that decides live traffic. It stores only its cost."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
@@ -28,6 +29,7 @@ class Step:
     result: str
 
 
+_TYPED_MENTION = re.compile(r"(?<!\w)@\w")
 _MENTION_IS_MARKED = Step(
     "mention",
     "On this platform a mention is marked apart from the text, so an @ that is only typed is none. "
@@ -82,7 +84,7 @@ def explain(
         lookups=StoredLookups(deployment, chat, conversation),
     )
     explanation = _decided(case, actor)
-    if "@" in text and not (direct or mention or _finds_mentions(deployment)):
+    if _TYPED_MENTION.search(text) and not (direct or mention or _finds_mentions(deployment)):
         explanation.steps.insert(0, _MENTION_IS_MARKED)
     return explanation
 

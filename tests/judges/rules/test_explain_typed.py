@@ -55,6 +55,12 @@ def test_says_when_the_adapter_finds_no_mention_in_text(api, adapter, mention):
     assert (steps[0]["step"] == "mention") == (adapter in ("generic_json", "satori") and not mention)
 
 
+def test_an_email_address_is_not_taken_for_a_typed_mention(api, bot):
+    told = api.post(f"{bot.url}/explain", {"room": "ops", "text": "write to bob@example.org"}).json()
+
+    assert "mention" not in [step["step"] for step in told["steps"]]
+
+
 @pytest.mark.parametrize(("topic", "judged"), [("answered", True), ("new", False)])
 def test_a_topic_is_decided_as_live(api, make_bot, topic, judged):
     bot = make_bot(attention_policy="participated")
