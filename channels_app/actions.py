@@ -101,9 +101,8 @@ def approve_draft(draft: Delivery, *, actor: User | None, text: str | None = Non
 
 
 def _send_draft(draft: Delivery, text: str) -> None:
-    turn = draft.turn
-    if turn and turn.message and turn.message.reply_context is None:
-        drafts.publish(draft, turn, text)
+    if draft.turn and draft.is_only_for_api:
+        drafts.publish(draft, draft.turn, text)
         return
     later_parts = drafts.release(draft, relay.split(draft.deployment, text))
     deliveries.nudge(draft.pk)

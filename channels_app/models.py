@@ -128,8 +128,11 @@ class Delivery(Leased):
     @property
     def is_only_for_api(self) -> bool:
         """Whether it is or was a draft with nowhere to go, as on a webhook that had no callback."""
-        unsent = self.is_draft or (self.state == self.State.DELIVERED and not self.attempts)
-        return unsent and not self.reply_context
+        if self.reply_context:
+            return False
+        if self.is_draft:  # An adapter with only one place to post may give an empty route.
+            return bool(self.turn and self.turn.message and self.turn.message.reply_context is None)
+        return self.state == self.State.DELIVERED and not self.attempts
 
     def binding(self, deployment: Deployment) -> Binding:
         """The Deployment's settings and this Delivery's keys, as the adapter gets them."""

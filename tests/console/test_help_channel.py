@@ -158,3 +158,10 @@ def test_a_draft_from_before_the_callback_is_never_said_to_be_sent(bot, worker, 
         assert ">Only in the API</span>" in page
         assert not any(claim in page for claim in (">Delivered</span>", "Send a second time"))
     assert api.post(f"/api/v1/deliveries/{draft.pk}/resend", {"force": True}).status_code == 409
+
+
+def test_a_draft_whose_adapter_needs_no_route_is_said_to_be_sent(bot, worker):
+    bot.send("How do I deploy?", room="ops").write(reply_context={})
+    worker.later(200)
+
+    assert "Approve and send" in shown(member_of("Operators"), "/admin/admissions/")
