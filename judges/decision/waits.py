@@ -38,39 +38,47 @@ def take_along(deployment: Deployment, mention: Message, session: Session, due_a
 
 
 def stop(deployment: Deployment, command: Message) -> bool:
-    """End the sender's questions in the chat that wait for people or a review. False if there were none."""
+    """End the sender's open questions in the chat, wherever they have got to. False if there were none."""
     assert_team_locked()
+    queued, turns = _queued_unasked(command), _unasked_turns(command)
+    queue.dequeue(Admission.objects.filter(message__in=queued))
+    for turn in turns:
+        finish.stop_turn(deployment, turn, Reason.STOPPED)
     waiting = queries.waiting_of_asker(deployment, command.channel_id, command.participant).all()
-    waiting += _withdraw_drafts(command, Reason.STOPPED)
+    waiting += [*queued, *_withdraw_drafts(command, Reason.STOPPED)]
     for question in waiting:
         ending = Message.ending(Outcome.SILENT, Reason.STOPPED)
         question.release(stage="", error="", decided_at=timezone.now(), **ending)
-    return bool(waiting)
+    return bool(waiting or turns)
 
 
-def _unasked_like(mention: Message) -> dict[str, Any]:
-    """Return a filter for the rows whose `message` the Agent chose to answer for this sender in this chat."""
+def _unasked_like(message: Message) -> dict[str, Any]:
+    """Return a filter for the rows about a question that this sender left to people in this chat."""
     return {
-        "message__deployment": mention.deployment_id,
-        "message__channel": mention.channel_id,
-        "message__participant": mention.participant,
+        "message__deployment": message.deployment_id,
+        "message__channel": message.channel_id,
+        "message__participant": message.participant,
         "message__terms_data__volunteered": True,
+        "message__terms_data__people_first": True,
     }
 
 
-def _queued_unasked(mention: Message) -> list[Message]:
-    queued = Admission.objects.filter(due_at__isnull=False, **_unasked_like(mention))
+def _queued_unasked(message: Message) -> list[Message]:
+    queued = Admission.objects.filter(due_at__isnull=False, **_unasked_like(message))
     return list(Message.objects.filter(pk__in=list(queued.values_list("message", flat=True))))
+
+
+def _unasked_turns(message: Message) -> list[Turn]:
+    return list(Turn.objects.filter(due_at__isnull=False, **_unasked_like(message)))
 
 
 def _stop_unasked_turns(deployment: Deployment, mention: Message) -> list[Message]:
     """Return the stopped Turns' messages. One that has spoken or may have changed something goes on."""
     questions: list[Message] = []
-    for turn in Turn.objects.filter(due_at__isnull=False, retryable=True, **_unasked_like(mention)):
-        if turn.terms.volunteered and not turn.asides:
-            taken = list(turn.messages.filter(outcome=Outcome.PENDING, recalled_at=None))
+    for turn in _unasked_turns(mention):
+        if turn.retryable and not turn.asides:
+            questions += turn.messages.filter(outcome=Outcome.PENDING, recalled_at=None)
             finish.stop_turn(deployment, turn, Reason.ASKER_MENTIONED)
-            questions += taken
     return questions
 
 

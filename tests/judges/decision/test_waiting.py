@@ -19,6 +19,7 @@ from judges.consult import pending
 from judges.decision import queries
 from judges.tasks import decisions
 from tests.console.watching import member_of, shown
+from tests.fakes.model import Say
 from tests.judges.support import Judge, asked, result, room_rule
 
 QUESTION = "How do I roll back a deploy?"
@@ -266,6 +267,20 @@ def test_stop_ends_the_wait_of_only_its_senders_question(bot, worker):
     worker.later(200)
     assert (result(stopped), result(other)[0]) == (("silent", "stopped"), "answered")
     assert (bot.received[0]["text"], len(bot.replies)) == ("Stopped.", 1)
+
+
+@pytest.mark.parametrize("stage", ["queued", "retrying"])
+def test_stop_in_its_thread_reaches_a_question_whose_wait_is_over(bot, model, worker, stage):
+    model.script.append(Say(status=503))
+    question = ask(bot)
+    question.write(due_at=question.received_at)
+    decisions.nudge(question.pk)
+    worker.drain(only=[decisions.name] if stage == "queued" else None)
+
+    bot.post("/stop", room="ops", thread={"id": "q", "kind": "topic"})
+    worker.later(200)
+
+    assert (result(question), bot.notices, bot.replies) == (("silent", "stopped"), ["Stopped."], [])
 
 
 def test_a_backtest_follows_stop(bot, judge):
