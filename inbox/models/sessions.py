@@ -64,7 +64,7 @@ class Turn(Leased):
         SETTLED = "settled"
         STOPPED = "stopped"
         FAILED = "failed"
-        REPLACED = "replaced", "Failed, and retried by an operator"
+        REPLACED = "replaced", "Replaced by a later Turn"
 
     uid = models.UUIDField(default=uuid.uuid4)
     """Its ID outside this database."""

@@ -31,7 +31,7 @@ def take_along(deployment: Deployment, mention: Message, session: Session, due_a
     for question in [
         *waiting.all(MOST_TAKEN_ALONG),
         *_queued_unasked(mention),
-        *_stop_unasked_turns(deployment, mention),
+        *_replace_unasked_turns(deployment, mention),
         *_withdraw_drafts(mention, Reason.ASKER_MENTIONED),
     ]:
         _queue_with(mention, question, session, due_at)
@@ -72,13 +72,14 @@ def _unasked_turns(message: Message) -> list[Turn]:
     return list(Turn.objects.filter(due_at__isnull=False, **_unasked_like(message)))
 
 
-def _stop_unasked_turns(deployment: Deployment, mention: Message) -> list[Message]:
-    """Return the stopped Turns' messages. One that has spoken or may have changed something goes on."""
+def _replace_unasked_turns(deployment: Deployment, mention: Message) -> list[Message]:
+    """Stop them and return their messages. One that has spoken or may have changed something goes on."""
     questions: list[Message] = []
     for turn in _unasked_turns(mention):
         if turn.retryable and not turn.asides:
             questions += turn.messages.filter(outcome=Outcome.PENDING, recalled_at=None)
             finish.stop_turn(deployment, turn, Reason.ASKER_MENTIONED)
+            turn.write(state=Turn.State.REPLACED)  # Or prompts would say that it was told to stop.
     return questions
 
 

@@ -283,6 +283,20 @@ def test_stop_in_its_thread_reaches_a_question_whose_wait_is_over(bot, model, wo
     assert (result(question), bot.notices, bot.replies) == (("silent", "stopped"), ["Stopped."], [])
 
 
+def test_a_question_that_is_taken_from_its_turn_is_in_the_prompt_once(bot, model, worker):
+    model.script.append(Say(status=503))
+    answer(bot, "The deploy broke.")
+    question = ask(bot)
+    question.write(due_at=question.received_at)
+    decisions.nudge(question.pk)
+    worker.drain()
+
+    ask(bot, "Do you know?", message_id="m", mention=True)
+
+    assert result(question) == ("answered", "asker_mentioned")
+    assert [model.requests[-1].prompt.count(said) for said in (QUESTION, "The deploy broke.")] == [1, 1]
+
+
 def test_a_backtest_follows_stop(bot, judge):
     ask(bot)
     ask(bot, "/stop", message_id="s")
