@@ -106,10 +106,8 @@ def start_turn(configuration: Configuration, deployment: Deployment, session: Se
         seen_message=block.seen_message,
         seen_reply=block.seen_reply,
         retryable=all(admission.event.kind != SourceEvent.Kind.REPORT for admission in batch),
-        due_at=after(settings.LEASE_SECONDS),
-        leased=True,
-        attempts=1,
     )
+    turn.claim()
     insert(turn)
     _consume(turn, batch, block)
     output.append(deployment, turn, OutputEvent.Type.TURN_STARTED)

@@ -9,6 +9,7 @@ from django.utils import timezone
 from astrabox.db import locks
 from astrabox.work import runner
 from deployments.models import KnowledgeBase
+from inbox.turns import run
 from tests.fakes.server import wait_for
 
 CROWD = 40
@@ -46,3 +47,14 @@ def test_work_under_way_goes_before_new_work(begin, monkeypatch):
 
     assert len(order) == CROWD + 1
     assert order[-1] == "new"  # The work under way was the last to line up.
+
+
+def test_a_turn_is_under_way_from_its_first_attempt(bot, monkeypatch):
+    gates, call_runtime = [], run._call_runtime
+    monkeypatch.setattr(
+        run, "_call_runtime", lambda *given: (gates.append(locks._gates.get()), call_runtime(*given))[1]
+    )
+
+    bot.send("hello")
+
+    assert gates == [("background",)]
