@@ -67,6 +67,7 @@ CASES = {
     "due_message_ids": lambda s: (s.now,),
     # channels_app.ingress
     "message_by_key": lambda s: (s.deployment, s.answered.dedup_key),
+    "rare_cases": lambda s: (s.waiting.conversation_id, s.waiting.dedup_key, s.now),
     # channels_app.outbox
     "subscription": lambda s: (s.session.pk, s.conversation.pk),
     "delivery_by_id": lambda s: (s.unsent.pk,),

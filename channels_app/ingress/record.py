@@ -9,7 +9,7 @@ from astrabox.common import values
 from astrabox.common.payloads import storable
 from astrabox.seams.channel import ChannelInbound, ChannelThread
 from astrabox.work.leases import after
-from channels_app.ingress import clean, quoting
+from channels_app.ingress import clean, queries, quoting
 from channels_app.models import Delivery
 from deployments.frame import frame_for
 from deployments.models import Deployment
@@ -18,7 +18,7 @@ from inbox.messages.attachments import list_files
 from inbox.messages.facts import Facts
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Conversation, Message, SourceEvent, Stage
-from judges.decision import order, quotes
+from judges.decision import quotes
 from judges.decision.apply import apply
 from judges.decision.decide import decide
 from judges.decision.lookups import case_of
@@ -38,10 +38,11 @@ def record(
         quotes.followed_conversation(deployment, facts, message.participant, quoted) if quoted else None
     )
     conversation = followed or _own_conversation(deployment, inbound, facts)
-    shared = events.placed_event(conversation.channel, message.dedup_key)
-    facts = _with_placement(
-        deployment, message, quotes.with_quote(facts, quoted) if quoted else facts, conversation, shared
-    )
+    [rare] = queries.rare_cases(conversation.pk, message.dedup_key, timezone.now()).all()
+    shared = events.placed_event(conversation.channel, message.dedup_key) if rare.is_placed else None
+    ours = rare.is_alias and chats.is_receipt(deployment, message.dedup_key)
+    facts = quotes.with_quote(facts, quoted) if quoted else facts
+    facts = _with_placement(deployment, facts, conversation, shared, ours=ours)
     if authorized:
         facts = _with_authorization(facts, authorized, conversation)
     _freeze(deployment, message, inbound, facts, conversation)
@@ -50,8 +51,8 @@ def record(
         return
 
     event = shared or _new_event(inbound)
-    case = dataclasses.replace(case_of(deployment, message), text=event.text, sent_at=event.sent_at)
-    decision = decide(case)
+    case = case_of(deployment, message, has_questions=rare.has_questions)
+    decision = decide(dataclasses.replace(case, text=event.text, sent_at=event.sent_at))
     if decision.keeps_text:
         if shared is None:
             events.place(event, conversation.channel, message.dedup_key)
@@ -62,9 +63,7 @@ def record(
     if decision.keeps_text and quoted and quoted.is_unknown and _is_sending(deployment, conversation):
         # People can answer a reply before its receipt reaches us.
         _postpone(message, Stage.QUOTE, Reason.AWAITING_QUOTE, settings.QUOTE_WAIT_SECONDS)
-    elif (decision.keeps_text and facts.forward_origins) or (
-        decision.engages and order.head(conversation.pk)
-    ):
+    elif (decision.keeps_text and facts.forward_origins) or (decision.engages and rare.is_blocked):
         _postpone(message, Stage.SCREENING, Reason.SCREENING, 0)
     else:
         apply(deployment, message, decision)
@@ -99,12 +98,12 @@ def _first(*routes: object) -> object:
 
 def _with_placement(
     deployment: Deployment,
-    message: Message,
     facts: Facts,
     conversation: Conversation,
     shared: SourceEvent | None,
+    *,
+    ours: bool,
 ) -> Facts:
-    ours = chats.is_receipt(deployment, message.dedup_key)
     return dataclasses.replace(
         facts,
         chat=conversation.channel.key,

@@ -44,10 +44,7 @@ def resolve(deployment: Deployment, key: str) -> Referent:
 
 def is_receipt(deployment: Deployment, key: str) -> bool:
     """Whether `key` names something that we sent."""
-    return (
-        queries.alias_by_key(deployment, key).first() is not None
-        and resolve(deployment, key).receipt is not None
-    )
+    return resolve(deployment, key).receipt is not None
 
 
 def link_alias(deployment: Deployment, *, existing: str, new: str) -> None:

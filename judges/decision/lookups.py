@@ -45,6 +45,8 @@ class StoredLookups:
     """The message's own ID, if it is stored."""
     received_at: datetime = field(default_factory=timezone.now)
     event: SourceEvent | None = None
+    has_questions: bool = True
+    """False if the caller knows that the Deployment has no open question."""
 
     def participated(self, revision: int) -> bool:
         return self.conversation is not None and self.conversation.answered_revision >= revision
@@ -113,7 +115,7 @@ class StoredLookups:
 
     def open_questions(self) -> Sequence[Question]:
         """Return the open questions that were asked before the message arrived. It can answer no others."""
-        if self.conversation is None:
+        if self.conversation is None or not self.has_questions:
             return ()
         return [
             question
@@ -192,7 +194,7 @@ def with_quotes(lines: Sequence[tuple[str, Facts, ChannelContextMessage]]) -> li
     return linked
 
 
-def case_of(deployment: Deployment, message: Message) -> Case:
+def case_of(deployment: Deployment, message: Message, *, has_questions: bool = True) -> Case:
     """Build the Case of a message, saved or not, from the values frozen on its row."""
     conversation, event, facts = message.conversation, message.event, message.facts
     return Case(
@@ -213,5 +215,6 @@ def case_of(deployment: Deployment, message: Message) -> Case:
             message.pk,
             message.received_at,
             event,
+            has_questions,
         ),
     )

@@ -20,14 +20,14 @@ WAITING_STAGES = (Stage.OBSERVATION, *ORDERED_STAGES, Stage.PEOPLE, Stage.SEARCH
 _BLOCKS_LATER = Q(due_at__isnull=False, stage__in=ORDERED_STAGES, error="")
 
 
-def _blocking_in(conversation: Any) -> QuerySet[Message]:
+def blocking_in(conversation: Any) -> QuerySet[Message]:
     return Message.objects.alias(place=plus_zero("conversation")).filter(_BLOCKS_LATER, place=conversation)
 
 
 @compiled
 def blocking_message_ids(conversation_id: int) -> QuerySet[Message, int]:
     """Select the Conversation's undecided messages that block its later ones."""
-    return _blocking_in(conversation_id).values_list("pk", flat=True)
+    return blocking_in(conversation_id).values_list("pk", flat=True)
 
 
 @compiled
@@ -39,7 +39,7 @@ def waiting_of_asker(deployment: Deployment, channel_id: int, participant: str) 
 @compiled
 def due_message_ids(now: datetime) -> QuerySet[Any, int]:
     """Select the due messages, except those behind another, so that a long queue cannot fill a sweep."""
-    earlier = _blocking_in(plus_zero(OuterRef("conversation"))).filter(pk__lt=OuterRef("pk"))
+    earlier = blocking_in(plus_zero(OuterRef("conversation"))).filter(pk__lt=OuterRef("pk"))
     due = Message.objects.filter(~_BLOCKS_LATER | ~Exists(earlier), due_at__lte=now, deployment__enabled=True)
     # Listing the stages would make the planner read every waiting message through the index of stages.
     return due.exclude(stage=Stage.TRANSCRIPT).order_by("due_at").values_list("pk", flat=True)

@@ -50,8 +50,8 @@ def answer(bot, worker):
     worker.drain()
 
 
-def test_chatter_takes_at_most_ten_statements(busy_room):
-    assert len(record(lambda: busy_room.post("chatter", room="ops"))) <= 10
+def test_chatter_takes_at_most_eight_statements(busy_room):
+    assert len(record(lambda: busy_room.post("chatter", room="ops"))) <= 8
 
 
 def test_a_reply_takes_few_statements_and_no_more_in_a_long_session(busy_room, worker):
@@ -59,7 +59,7 @@ def test_a_reply_takes_few_statements_and_no_more_in_a_long_session(busy_room, w
     for _ in range(10):
         answer(busy_room, worker)
 
-    assert len(record(lambda: answer(busy_room, worker))) <= early <= 46
+    assert len(record(lambda: answer(busy_room, worker))) <= early <= 43
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL plans by the size of its tables")
