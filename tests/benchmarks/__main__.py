@@ -128,9 +128,10 @@ def rows(results):
     if found := results.get("replies"):
         ours, peer = found["AstraBox"], found.get("AstrBot", {})
         for label, key, bound in [
-            ("Replies/s, 50 chats (AstrBot)", "replies_per_s", (">=", 3)),
-            ("CPU ms a reply (AstrBot)", "cpu_ms", ("<=", 1 / 3)),
+            ("Replies/s, 50 chats (AstrBot)", "replies_per_s", (">=", 4)),
+            ("CPU ms a reply (AstrBot)", "cpu_ms", ("<=", 0.25)),
             ("Lone message, ms (AstrBot)", "latency_ms", ("<=", 0.5)),
+            ("Back to back, ms (AstrBot)", "back_to_back_ms", ("<=", 0.5)),
             ("Later start, s (AstrBot)", "start_s", ("<=", 0.25)),
         ]:
             yield label, ours[key], peer.get(key), bound if peer else None
@@ -138,6 +139,7 @@ def rows(results):
         yield "Idle, % CPU", ours["idle_cpu_percent"], None, ("<=", 1)
     if found := results.get("acks"):
         yield "Chatter acknowledged/s (floor)", found["acks_per_s"], found["floor_per_s"], (">=", 0.15)
+        yield "Messages/s for one Team", found["acks_per_s"], None, (">=", 500)
     if found := results.get("slow_turns"):
         yield f"Ack p99 ms, {found['turns_at_once']} Turns waiting", found["ack_p99_ms"], None, ("<=", 1000)
         yield "Database connections meanwhile", found["connections"], None, ("<=", 20)

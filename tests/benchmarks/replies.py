@@ -69,6 +69,8 @@ def _one_run(subject, *, idle):
         time.sleep(0.2)
         lone.append(exchange(subject, 1, [chat]))
     yield "latency_ms", statistics.median(lone) * 1000
+    back_to_back = [exchange(subject, 1, [chat]) for chat in subject.chats[-_LONE_MESSAGES:]]
+    yield "back_to_back_ms", statistics.median(back_to_back) * 1000
 
     before = cpu_seconds(subject.process)
     yield "replies_per_s", _REPLIES / exchange(subject, _REPLIES, subject.chats)
