@@ -5,14 +5,20 @@ usable as positions in a log. It is held for milliseconds, and never across a ne
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import ParamSpec, TypeVar
 
 from django.db import transaction
 
+from astrabox.db import batches
 from astrabox.db.locks import serialised
 from deployments.models import Agent
 from inbox.signals import team_changed
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class _Held(threading.local):
@@ -33,6 +39,12 @@ def team_lock(agent: Agent) -> Iterator[None]:
         finally:
             _held.keys = outer
         transaction.on_commit(lambda: team_changed.send(None, team_key=key), robust=True)
+
+
+def in_batch(agent: Agent, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call `step` under the Team's lock, in one transaction with the other calls of it that are waiting."""
+    key = f"{step.__qualname__}:{agent.team_key}"
+    return batches.run(key, partial(team_lock, agent), partial(step, *args, **kwargs))
 
 
 def assert_team_locked(agent: Agent | None = None) -> None:

@@ -29,6 +29,16 @@ def release_connection() -> None:
 
 
 @contextmanager
+def noting_refusals() -> Iterator[None]:
+    """Set `write_failed` if the database refuses the block's work."""
+    try:
+        yield
+    except (OperationalError, InternalError):
+        write_failed.set()
+        raise
+
+
+@contextmanager
 def unhurried() -> Iterator[None]:
     """Make transactions in the block give way to a platform that is waiting, and to work under way."""
     outer = _gates.set(("not begun", "background"))
@@ -59,13 +69,10 @@ def serialised(key: str) -> Iterator[None]:
             release_connection()
             lock.acquire()
     try:
-        with transaction.atomic():
+        with noting_refusals(), transaction.atomic():
             if database.vendor == "postgresql":
                 execute(database, "SELECT pg_advisory_xact_lock(%s::bigint)", [zlib.crc32(key.encode())])
             yield
-    except (OperationalError, InternalError):
-        write_failed.set()
-        raise
     finally:
         # First, so that the next writer gets this connection, whose cache is current.
         release_connection()

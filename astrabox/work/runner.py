@@ -124,6 +124,8 @@ class Work:
         task = _task.get()
         assert task is not None
         task.sequel = _Task(self, pk, action, claimed=True)
+        with _slots_lock:
+            self._in_hand.append(pk)
 
     def run(self, pk: int) -> None:
         with _slots_lock:
@@ -138,7 +140,7 @@ class Work:
         return self.running < self.slots and not stopping.is_set()
 
     def _perform(self, task: _Task) -> _Task | None:
-        """Gives the task's slot up. Returns its sequel, which then has one."""
+        """Do the task and give its slot up. Returns its sequel, which has a slot of its own."""
         outer, sequel = _task.set(task), None
         try:
             with unhurried(), log_context(work=self.name):
@@ -153,8 +155,8 @@ class Work:
             release_connection()
             with _slots_lock:
                 self._in_hand.remove(task.pk)
-                if sequel:
-                    sequel.kind._in_hand.append(sequel.pk)
+                if task.sequel and not sequel:
+                    task.sequel.kind._in_hand.remove(task.sequel.pk)
         return sequel
 
 

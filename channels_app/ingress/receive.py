@@ -22,10 +22,8 @@ logger = logging.getLogger(__name__)
 
 def ingest(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:
     """Store an authenticated inbound. Once this returns, the platform may be acknowledged."""
-    agent = deployment.agent
-    return batches.run(
-        agent.team_key, partial(team_lock, agent), partial(receive, deployment, clean(inbound))
-    )
+    agent, store = deployment.agent, partial(receive, deployment, clean(inbound))
+    return batches.run(agent.team_key, partial(team_lock, agent), store, repeatable=True)
 
 
 def receive(deployment: Deployment, inbound: ChannelInbound) -> ChannelIngressReceipt:

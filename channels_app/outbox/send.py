@@ -29,7 +29,7 @@ from channels_app.tasks import deliveries
 from deployments import cache
 from deployments.models import Deployment
 from deployments.signals import deployment_changed
-from inbox.locks import assert_team_locked, team_lock
+from inbox.locks import assert_team_locked, in_batch, team_lock
 
 logger = logging.getLogger(__name__)
 
@@ -131,8 +131,7 @@ def _attempt(deployment: Deployment, delivery: Delivery) -> None:
             else:
                 outcomes.record_failure(deployment, delivery, error)
     else:
-        with team_lock(deployment.agent):
-            outcomes.record_success(deployment, delivery, receipt)
+        in_batch(deployment.agent, outcomes.record_success, deployment, delivery, receipt)
         logger.info("The %s was delivered.", delivery.kind)
 
 

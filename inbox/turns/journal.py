@@ -1,6 +1,7 @@
 """The one log line that says how a Turn ended, and which messages it ran."""
 
 import logging
+from contextvars import copy_context
 from typing import Any
 
 from django.db import transaction
@@ -34,4 +35,5 @@ def log_ending(deployment: Deployment, turn: Turn, event: OutputEvent, **_: Any)
             with log_context(deployment=deployment.pk, turn=turn.pk, seconds=seconds, **about):
                 logger.info(_LINES[event.type])
 
-    transaction.on_commit(log, robust=True)
+    context = copy_context()  # The thread that commits may be working on another Turn.
+    transaction.on_commit(lambda: context.run(log), robust=True)

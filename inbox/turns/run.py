@@ -16,12 +16,14 @@ from deployments.cache import Configuration
 from deployments.models import Deployment
 from inbox.agent.host import Host, Suspension
 from inbox.agent.request import build_request
-from inbox.locks import team_lock
+from inbox.locks import in_batch, team_lock
 from inbox.models import Question, SourceEvent, Turn
 from inbox.turns import finish, guard, output, queries, reply_files, usage
 from inbox.turns.start import is_stale, start_turn, unfinished_turns
 
 logger = logging.getLogger(__name__)
+
+_Result = Reply | Suspension | Exception
 
 
 def advance_session(session_id: int) -> None:
@@ -31,12 +33,14 @@ def advance_session(session_id: int) -> None:
     deployment = current.deployment(deployment_id) if deployment_id else None
     if deployment is None or not deployment.enabled:
         return
-    with team_lock(deployment.agent):
-        session = queries.session_with_account(session_id).first()
-        turn = start_turn(current, deployment, session) if session else None
-        allowed = turn is not None and _pass_guard(deployment, turn)
-    if turn and allowed:
+    if turn := in_batch(deployment.agent, _start, current, deployment, session_id):
         _run(current, deployment, turn)
+
+
+def _start(current: Configuration, deployment: Deployment, session_id: int) -> Turn | None:
+    session = queries.session_with_account(session_id).first()
+    turn = start_turn(current, deployment, session) if session else None
+    return turn if turn and _pass_guard(deployment, turn) else None
 
 
 def advance_turn(turn_id: int) -> None:
@@ -108,7 +112,7 @@ def _too_late_to_retry(turn: Turn) -> bool:
 def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
     with log_context(deployment=deployment.pk, message=turn.message_id, turn=turn.pk):
         host = Host(current, deployment, turn)
-        result: Reply | Suspension | Exception
+        result: _Result
         try:
             result = _call_runtime(current, deployment, turn, host)
             if isinstance(result, Reply) and result.files:
@@ -125,13 +129,16 @@ def _run(current: Configuration, deployment: Deployment, turn: Turn) -> None:
                 logger.exception("The runtime raised.")
             result = error
         runner.finishing()
-        with team_lock(deployment.agent):
-            usage.record(deployment.agent, host.used)
-            host.catch_up()
-            if verdict := _last_check(current, turn, result):
-                _record(deployment, turn, host, result)
-            else:
-                finish.refuse(deployment, turn, verdict, **usage.added_to_turn(turn, host.used))
+        in_batch(deployment.agent, _end, current, deployment, turn, host, result)
+
+
+def _end(began_with: Configuration, deployment: Deployment, turn: Turn, host: Host, result: _Result) -> None:
+    usage.record(deployment.agent, host.used)
+    host.catch_up()
+    if verdict := _last_check(began_with, turn, result):
+        _record(deployment, turn, host, result)
+    else:
+        finish.refuse(deployment, turn, verdict, **usage.added_to_turn(turn, host.used))
 
 
 def _last_check(began_with: Configuration, turn: Turn, result: object) -> guard.Verdict:
@@ -157,7 +164,7 @@ def _call_runtime(
             return result
 
 
-def _record(deployment: Deployment, turn: Turn, host: Host, result: Reply | Suspension | Exception) -> None:
+def _record(deployment: Deployment, turn: Turn, host: Host, result: _Result) -> None:
     spent = usage.added_to_turn(turn, host.used)
     match result:
         case Reply():

@@ -12,6 +12,7 @@ from pathlib import Path
 
 # None of these reads Django's settings or an install's environment as it is imported.
 _LIBRARIES = [
+    "aiohttp",
     "astrabox.plugins",
     "celery.app.base",
     "celery.beat",
