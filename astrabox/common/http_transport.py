@@ -46,6 +46,7 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
             skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
             auto_decompress=False,
             cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[_only_once],
             max_line_size=_HEADER_BYTES,
             max_field_size=_HEADER_BYTES,
             max_headers=_MOST_HEADERS,
@@ -80,6 +81,14 @@ class _Body(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         self._response.release()
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Hide a broken connection from aiohttp, which would send a PUT or a DELETE a second time."""
+    with _as_httpx_errors():
+        return await send(request)
 
 
 @contextmanager

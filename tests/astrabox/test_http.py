@@ -47,13 +47,14 @@ async def test_a_refused_connection_may_be_tried_again():
         await http.request("POST", f"http://127.0.0.1:{free_port()}/")
 
 
+@pytest.mark.parametrize("method", ["POST", "PUT"])
 @pytest.mark.parametrize("second", [b"", OK[:-1], b"not HTTP\r\n\r\n", SILENCE])
-async def test_a_post_without_a_whole_answer_has_an_unknown_outcome_and_is_not_repeated(second):
+async def test_a_request_without_a_whole_answer_has_an_unknown_outcome_and_is_not_repeated(second, method):
     async with answering(OK, second) as (address, heads):
         await http.request("POST", f"http://{address}/bot-secret")
 
         with pytest.raises(UnknownDeliveryOutcomeError) as raised:
-            await http.request("POST", f"http://{address}/bot-secret", timeout=0.5)
+            await http.request(method, f"http://{address}/bot-secret", timeout=0.5)
 
     assert len(heads) == 2
     assert "secret" not in str(raised.value)
