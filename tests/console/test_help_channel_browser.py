@@ -18,8 +18,13 @@ def test_the_preset_fills_the_form_in_and_keeps_a_later_change(page, server):
     expect(preset).not_to_be_checked()
 
 
-def test_a_draft_is_edited_in_the_bot_inbox_while_messages_arrive(page, server):
-    deployment = server.deploy(attention_policy="all", review_unprompted=True, helpers=["hal"])
+def test_a_draft_is_edited_in_the_bot_inbox_while_messages_arrive(page, server, receiver):
+    deployment = server.deploy(
+        attention_policy="all",
+        review_unprompted=True,
+        helpers=["hal"],
+        channel_config={"callback_url": f"{receiver.url}/drafts"},
+    )
     page.goto(f"/admin/chat/agents/{deployment['agent_id']}/")
     hook(server, deployment, "How do I deploy?", room="ops")
     page.get_by_role("textbox", name="The Agent's draft").fill("Run the script.")
