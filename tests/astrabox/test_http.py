@@ -17,7 +17,7 @@ from astrabox.seams.channel import (
 from tests.fakes.server import free_port
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
-SILENCE = object()
+SILENCE, HANG_UP = object(), object()
 
 
 @asynccontextmanager
@@ -31,6 +31,8 @@ async def answering(*answers, tls=None):
                 heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
                 if (answer := left.pop(0)) is SILENCE:
                     await reader.read()
+                elif answer is HANG_UP:
+                    break
                 else:
                     writer.write(answer)
         writer.close()
@@ -47,17 +49,27 @@ async def test_a_refused_connection_may_be_tried_again():
         await http.request("POST", f"http://127.0.0.1:{free_port()}/")
 
 
-@pytest.mark.parametrize("method", ["POST", "PUT"])
 @pytest.mark.parametrize("second", [b"", OK[:-1], b"not HTTP\r\n\r\n", SILENCE])
-async def test_a_request_without_a_whole_answer_has_an_unknown_outcome_and_is_not_repeated(second, method):
+async def test_a_post_without_a_whole_answer_has_an_unknown_outcome(second):
     async with answering(OK, second) as (address, heads):
         await http.request("POST", f"http://{address}/bot-secret")
 
         with pytest.raises(UnknownDeliveryOutcomeError) as raised:
-            await http.request(method, f"http://{address}/bot-secret", timeout=0.5)
+            await http.request("POST", f"http://{address}/bot-secret", timeout=0.5)
 
     assert len(heads) == 2
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
+async def test_a_request_is_not_repeated_when_its_connection_breaks(method):
+    async with answering(OK, HANG_UP, OK) as (address, heads):
+        await http.request("GET", f"http://{address}/")
+
+        with pytest.raises(UnknownDeliveryOutcomeError):
+            await http.request(method, f"http://{address}/")
+
+    assert len(heads) == 2
 
 
 @pytest.mark.parametrize(("scheme", "token"), [("http", "secret\nmore"), ("ftp", "secret")])
