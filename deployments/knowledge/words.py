@@ -17,6 +17,8 @@ their them then there these they this those to us ve very want was we were what 
 with would you your
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
+# "Is it going to work?" asks nothing about going.
+_HELPING_PHRASE = re.compile(r"\b(?:(?:able|going|supposed|trying) to|gonna|wanna)\b")
 _COMMON_CHINESE = re.compile(
     "请问|請問|怎么样|怎么|怎麼|怎样|如何|为什么|什么|什麼|哪里|多少|可以|我们|[我你吗嗎呢的了是]"
 )
@@ -46,7 +48,7 @@ def indexed(text: str) -> list[str]:
 
 def asked(question: str) -> list[str]:
     """The different words of a question."""
-    text = _COMMON_CHINESE.sub(" ", _folded(question))
+    text = _COMMON_CHINESE.sub(" ", _HELPING_PHRASE.sub(" ", _folded(question)))
     # Hiragana mostly spells grammar, so it counts only in a question that has nothing else.
     found = list(_question_words(_HIRAGANA.sub(" ", text))) or list(_question_words(text))
     return list(dict.fromkeys(_stemmed(found)))[:_MOST_ASKED]

@@ -53,6 +53,8 @@ def test_a_heading_of_common_words_is_found_whole(library):
         ("does it work with local models", "Ollama"),
         ("what can you do?", "self-hosted service"),
         ("how much will this cost me", "budget"),
+        ("how much is this going to cost me", "budget"),
+        ("I am trying to uninstall it", "remove the checkout"),
         ("I lost my password", "changepassword"),
         ("How do I connect a webhook?", "channel:generic_json"),
         ("can it search the web", "MCP server"),
