@@ -13,8 +13,6 @@ from inbox.turns.start import turns_allowed, unfinished_turns
 Place = tuple[UUID, int | None]
 """A Session's Deployment and Channel."""
 
-# Turns that end together all choose the same Session first, so each nudges the next one too.
-_MOST_NUDGES = 2
 _TURNS_REMEMBERED = 200
 
 
@@ -34,8 +32,10 @@ def nudge_waiting_sessions(agent: Agent, turn: Turn) -> None:
             if pk not in busy and (pk == own or not tasks.sessions.in_hand(pk))
         }
         if 0 < free <= len(idle):
-            for place, session_id in enumerate(_longest_unserved_first(idle, agent, turn)[:free]):
-                if place < _MOST_NUDGES or session_id == own:
+            line = _longest_unserved_first(idle, agent, turn)[:free]
+            # Turns that end together all see the same line, each with one more slot free than the last.
+            for session_id in line:
+                if session_id in (*line[:2], line[-1], own):
                     tasks.sessions.nudge(session_id)
             return
     if own in waiting:

@@ -2,8 +2,12 @@
 
 import pytest
 
+from astrabox.seams.agent_runtime import Reply
+from deployments import cache
 from inbox import tasks
-from inbox.models import Turn
+from inbox.locks import team_lock
+from inbox.models import Session, Turn
+from inbox.turns import finish, start
 
 pytestmark = pytest.mark.store
 
@@ -37,6 +41,21 @@ def test_two_busy_rooms_take_turns_and_leave_one_for_a_third_chat(bot, worker):
     open_threads(bot, "dev", 3)
     bot.post("help")
     assert served_in_order(worker) == ["ops", "dev", "ann", "ops", "dev", "ops", "dev"]
+
+
+def test_turns_that_end_in_one_transaction_hand_every_slot_on(make_bot, worker):
+    bot = make_bot(agent={"max_concurrent_turns": 8})
+    open_threads(bot, "ops", 20)
+    worker.lose_nudges()
+    deployment, sessions = bot.deployment, list(Session.objects.order_by("pk"))
+
+    with team_lock(deployment.agent):
+        turns = [start.start_turn(cache.current(), deployment, session) for session in sessions[:8]]
+        for turn in turns:
+            finish.settle(deployment, turn, Reply())
+    worker.step(only=())
+
+    assert {pk for _, pk, _ in worker.nudges} == {session.pk for session in sessions[8:16]}
 
 
 def test_the_sweep_nudges_each_channels_oldest_first(bot):
