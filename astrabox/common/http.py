@@ -9,7 +9,6 @@ from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.request import getproxies
-from weakref import WeakKeyDictionary
 
 import httpx2
 
@@ -28,7 +27,7 @@ _MAX_REDIRECTS = 5
 _KEEPALIVE_SECONDS = 4
 _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
-_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = WeakKeyDictionary()
+_clients: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
 
 
 class DownloadInterruptedError(AttachmentRefusedError, TransientDeliveryError):
@@ -43,6 +42,8 @@ def client() -> httpx2.AsyncClient:
     """The running event loop's client. It follows no redirect and keeps no cookie."""
     loop = asyncio.get_running_loop()
     if loop not in _clients:
+        for ended in [each for each in list(_clients) if each.is_closed()]:
+            _clients.pop(ended, None)
         _clients[loop] = httpx2.AsyncClient(
             timeout=httpx2.Timeout(20, connect=5),
             # httpx2 honours the environment's proxies only with a transport of its own.

@@ -5,7 +5,7 @@ reply may be posted again. Every other failure leaves that unknown.
 """
 
 import asyncio
-import atexit
+import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
@@ -35,7 +35,7 @@ class _Connections(aiohttp.TCPConnector):
 
 
 class AiohttpTransport(httpx2.AsyncBaseTransport):
-    """Lasts as long as the process, and so is never closed."""
+    """Serves one event loop. The server's lasts as long as the process, and is never closed."""
 
     def __init__(self, keepalive_seconds: float) -> None:
         self._session = aiohttp.ClientSession(
@@ -51,10 +51,14 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
             max_field_size=_HEADER_BYTES,
             max_headers=_MOST_HEADERS,
         )
-        atexit.register(self._session.detach)
+        weakref.finalize(self, self._session.detach)
+
+    async def aclose(self) -> None:
+        await self._session.close()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         seconds, body = request.extensions["timeout"], await request.aread()
+        request.headers.pop("transfer-encoding", None)  # A streamed body has been read, and gets a length.
         # aiohttp has no limit for writing, so all the steps up to the answer's headers share one.
         steps = [seconds[step] for step in ("connect", "write", "read")]
         with _as_httpx_errors():
@@ -67,7 +71,10 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
                     allow_redirects=False,
                     timeout=aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
                 )
-        return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+        reason = {"reason_phrase": (response.reason or "").encode("ascii", "ignore")}
+        return httpx2.Response(
+            response.status, headers=response.raw_headers, stream=_Body(response), extensions=reason
+        )
 
 
 class _Body(httpx2.AsyncByteStream):

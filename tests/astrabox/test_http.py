@@ -1,11 +1,15 @@
 """Outgoing HTTP against bare sockets: above all, whether a failed request may have arrived."""
 
 import asyncio
+import gc
 import gzip
 import ssl
 import subprocess
+import weakref
 from contextlib import asynccontextmanager, nullcontext, suppress
+from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from astrabox.common import http
@@ -14,7 +18,8 @@ from astrabox.seams.channel import (
     TransientDeliveryError,
     UnknownDeliveryOutcomeError,
 )
-from tests.fakes.server import free_port
+from tests.fakes.receiver import Receiver
+from tests.fakes.server import free_port, wait_for
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 SILENCE, HANG_UP = object(), object()
@@ -94,6 +99,38 @@ async def test_the_address_goes_out_as_given_and_the_answer_is_unpacked():
     assert heads[0].startswith("GET /%21room%3Ax/a%2Fb?q=%2B HTTP/1.1")
     assert "authorization: basic yw5uonb3" in heads[0].lower()
     assert "cookie" not in heads[1].lower()
+
+
+async def test_a_streamed_body_goes_out_with_its_length_and_the_servers_reason_comes_back():
+    async def pieces():
+        yield b"ab"
+        yield b"c"
+
+    async with answering(b"HTTP/1.1 403 Room Is Full\r\nContent-Length: 0\r\n\r\n") as (address, heads):
+        response = await http.request("POST", f"http://{address}/", content=pieces())
+
+    assert "content-length: 3" in heads[0].lower()
+    assert "chunked" not in heads[0]
+    assert response.reason_phrase == "Room Is Full"
+
+
+def test_event_loops_that_have_ended_leave_no_client_or_connection_behind():
+    async def ask(url):
+        await http.request("POST", url, json={})
+        await http.client().aclose()
+        return weakref.ref(http.client())
+
+    with Receiver() as receiver:
+        first, *_ = [asyncio.run(ask(f"{receiver.url}/ended")) for _ in range(3)]
+        gc.collect()
+
+        assert first() is None
+        wait_for(lambda: not connections_to(receiver.url), "the connections to close")
+
+
+def connections_to(url):
+    port = urlsplit(url).port
+    return [each for each in psutil.Process().net_connections() if each.raddr and each.raddr.port == port]
 
 
 async def test_the_environments_proxy_is_used(monkeypatch):
