@@ -10,3 +10,6 @@ probing = Signal()
 
 sources_starting = Signal()
 """This process should hold source connections. A receiver starts a thread and returns it."""
+
+worker_started = Signal()
+"""This process has been taking work for a moment. A receiver may begin to load what that will need."""

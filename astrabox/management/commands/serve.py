@@ -17,7 +17,7 @@ from astrabox import plugins
 from astrabox.db.locks import release_connection
 from astrabox.server import address, startup
 from astrabox.server.worker import start_worker, wait_for_running_work
-from astrabox.signals import sources_starting
+from astrabox.signals import sources_starting, worker_started
 from astrabox.work.runner import stopping
 
 logger = logging.getLogger(__name__)
@@ -66,11 +66,20 @@ class Command(BaseCommand):
         self.stdout.write("\n".join([*lines, f"Data folder: {settings.HOME}"]))
         self.stdout.flush()
 
-        if listener and not stopping.wait(_SETTLING_SECONDS):
-            import_module(settings.ROOT_URLCONF)  # Or else the first request would.
+        if not stopping.wait(_SETTLING_SECONDS):
+            _load_ahead(only)
         gc.freeze()  # What start-up made lives as long as the process, so collections can skip it.
         stopping.wait()
         _shut_down(threads)
+
+
+def _load_ahead(parts: set[str]) -> None:
+    """Load what the first request and the first Turn would otherwise wait for."""
+    if "web" in parts:
+        import_module(settings.ROOT_URLCONF)
+    if "worker" in parts:
+        worker_started.send_robust(None)
+        release_connection()
 
 
 def _listen(host: str, port: int) -> socket.socket:

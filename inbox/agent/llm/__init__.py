@@ -1,10 +1,10 @@
 """Calling a language model, whichever vendor serves it. See docs/models.md.
 
 `pydantic-ai` speaks to the vendors. It is slow to import, so only `connection` and the modules
-behind it use it, and `client` loads them when a model is first called.
+behind it use it, and `client` loads them in a thread of its own.
 """
 
-from inbox.agent.llm.client import complete
+from inbox.agent.llm.client import complete, preload
 from inbox.agent.llm.errors import ContentRefused, ModelFailure, PromptTooLong
 from inbox.agent.llm.shapes import (
     Call,
@@ -29,5 +29,6 @@ __all__ = [
     "complete",
     "estimate_tokens",
     "is_signed",
+    "preload",
     "prompt_tokens",
 ]

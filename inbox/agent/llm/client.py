@@ -43,6 +43,11 @@ async def complete(
     return completion
 
 
+def preload(model: ModelSettings) -> None:
+    """Begin to load the model's SDK in the background. Nothing is sent to the model."""
+    _start_loading(model)
+
+
 def _both(first: ModelFailure, fallback: ModelSettings, second: ModelFailure) -> ModelFailure:
     """Merge the failures of a model and its fallback into one, to be retried as soon as either may answer."""
     waits = [failure.retry_after or 0 for failure in (first, second) if failure.retry]
