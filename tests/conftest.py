@@ -32,7 +32,6 @@ _STORE_PATHS = (
     "tests/astrabox/db/",
     "tests/channels_app/ingress/test_limits.py",
     "tests/channels_app/ingress/test_odd_payloads.py",
-    "tests/channels_app/ingress/test_reply_chains.py",
     "tests/channels_app/outbox/test_outbox.py",
     "tests/inbox/privacy/",
     "tests/operations/test_doctor.py",

@@ -25,6 +25,7 @@ def chained(key, reply_to=None, room="ops"):
     }
 
 
+@pytest.mark.store
 def test_a_chain_runs_through_the_agents_own_reply_with_its_own_context(bot, model):
     model.respond = lambda request: "An answer."
     bot.send("root of A", **chained("a1"))
@@ -46,6 +47,7 @@ def test_a_receivers_own_id_is_the_receipt(bot, receiver):
     assert bot.send("thanks", room="ops", reply_to="991").reason_code == "reply_to_agent"
 
 
+@pytest.mark.store
 def test_a_chain_never_leads_into_another_room(bot):
     bot.send("board secrets", **chained("a1", room="board"))
 
@@ -95,7 +97,7 @@ def test_a_quote_that_beats_its_receipt_waits_for_it(transactional_db, make_plat
 
 
 @pytest.mark.skipif(not IRC_LOG.exists(), reason="needs the IRC disentanglement sample beside the checkout")
-def test_every_message_of_a_real_log_lands_in_its_chain(transactional_db, bot):
+def test_every_message_of_a_real_log_lands_in_its_chain(bot):
     rows = [json.loads(line) for line in IRC_LOG.read_text(encoding="utf-8").splitlines()]
 
     for row in rows:
@@ -116,6 +118,7 @@ def test_a_chain_never_leads_into_another_persons_dm(bot, model):
     assert "private" not in model.requests[1].prompt
 
 
+@pytest.mark.store
 def test_a_mention_does_not_overtake_one_that_waits_for_its_quote(bot, worker, model):
     bot.post("earlier", room="ops", mention=True)
     worker.drain(only=["session"])
