@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 BATCH = 32
 
 # Raise this after a change to `passages`, `words` or what `index` stores.
-_FORMAT = 1
+_FORMAT = 2
+_BY_WORDS = ":words"
 _NONE = "none"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -107,7 +108,12 @@ def digest(embedder: Embedder | None, text: str) -> int:
 
 def recipe(embedder: Embedder | None) -> str:
     """Names the way that passages are made with this model. Those made in another way are made again."""
-    return f"{_FORMAT}:{digest(embedder, ''):x}" if embedder else f"{_FORMAT}:words"
+    return f"{_FORMAT}:{digest(embedder, ''):x}" if embedder else f"{_FORMAT}{_BY_WORDS}"
+
+
+def has_vectors(made_by: str) -> bool:
+    """Whether the passages of this `recipe` were embedded, in this version or an earlier one."""
+    return not made_by.endswith(_BY_WORDS)
 
 
 def configured() -> Embedder | None:

@@ -157,7 +157,7 @@ class Learning:
                 self._in_thread(embedder.fetch)
             self._learn_with(embedder)
         except EmbeddingError as error:
-            if self._base.passage_count and self._base.recipe != embedding.recipe(None):
+            if self._base.passage_count and embedding.has_vectors(self._base.recipe):
                 raise  # The version that has vectors is worth more than a newer one without.
             self._learn_with(
                 None, f"{describe_error(error)} Until it is synced, it is searched by words alone."

@@ -24,7 +24,10 @@ _COMMON_CHINESE = re.compile(
 )
 # Spaces do not part Thai, Chinese, Japanese or Korean words, so those are found by pairs of characters.
 _UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_SIGNED_LETTER = r"[a-z](?:\+\+|#)(?![a-z])"  # C++ and C# are not C.
+_WORD = re.compile(
+    rf"([{_UNSPACED}]+)|({_SIGNED_LETTER}|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)"
+)
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
 _NEGATED_VERB = re.compile(r"\b(?:are|ca|could|did|do|does|has|have|is|should|was|wo|would)n['\u2019]?t\b")
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|without)\b(?=((?: \w{1,40}){1,3}))")

@@ -132,6 +132,17 @@ def test_without_its_model_a_new_base_is_searched_by_words_and_says_why(library,
     assert (library.status["error"], library.answer("vacation")) == ("", "holidays.md")
 
 
+def test_a_base_that_an_older_version_learnt_by_words_needs_no_model_either(library, embeddings, monkeypatch):
+    embeddings.status = 401
+    with monkeypatch.context() as older:
+        older.setattr("deployments.knowledge.embedding._FORMAT", 0)
+        library.add(SHOP)
+
+    library.sync()
+
+    assert (library.status["state"], library.answer("refunds")) == ("ready", "refunds.md")
+
+
 def test_a_model_folder_without_a_model_is_named(library, settings, tmp_path):
     settings.EMBEDDING_MODEL_NAME = str(tmp_path)
 

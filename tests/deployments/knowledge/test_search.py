@@ -126,6 +126,12 @@ def test_other_scripts_and_spellings_are_found(library, question, document):
     assert library.answer(question) == document
 
 
+def test_c_and_its_namesakes_are_different_words(library):
+    library.add({f"{name}.md": f"# The {name} client\n\nInstall it." for name in ("C", "C#", "C++")})
+
+    assert [library.answer(f"{name} client?") for name in ("c", "c#", "c++")] == ["C.md", "C#.md", "C++.md"]
+
+
 def test_an_agent_finds_only_its_own_bases_as_narrowed_by_the_role(library):
     shop = library.add(SHOP)
     staff = library.add({"pay.md": "# Salaries\n\nPaid monthly."}, name="staff")
