@@ -122,7 +122,7 @@ def _answers(agent_id: UUID, versions: frozenset[tuple[int, datetime]]) -> Answe
     rows = SavedAnswer.objects.filter(pk__in=[pk for pk, _ in versions]).order_by("-changed_at", "-pk")
     latest: dict[object, SavedAnswer] = {}
     for each in rows:
-        latest.setdefault(Wording.of(each.question).text if each.question else each.pk, each)
+        latest.setdefault(Wording.of(each.question) if each.question else each.pk, each)
     return Answers(agent_id, list(latest.values()))
 
 

@@ -30,6 +30,19 @@ _KINDS = {
 _YES_OR_NO = re.compile(_HELPING_VERB + r"(?! (?:any|some)(?:one|body)\b| you (?:know|tell)\b)")
 _TURNING_PREFIX = re.compile(r"^(?:de|dis|down|en|ex|im|in|un|up)(?=\w{3})")
 _OPPOSITES = {"on": "off", "in": "out", "with": "without"}
+# Each of these puts one thing before it and another after it: "CSV to JSON", "faster than".
+_PIVOTS = {"to", "than", "before", "after"}
+_OPPOSITE_SIDES = {"from": "to", "before": "after"}
+_ARROW = re.compile(r"-+>|=>|\u2192|\b(?:into|onto)\b")
+_ARTICLE = re.compile(r"\b(?:an?|the|my|our|your)\b")
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_NUMBER_AFTER = re.compile(rf"([^\d\s]{{0,20}}) ?({_NUMBER.pattern})")
+_FLAG = re.compile(r"(?<![\w-])-[A-Za-z]\b")
+_SIGNED = re.compile(
+    r"\b[a-z]{1,30}[+#]+(?![a-z])|[$\xa3\xa5\u20a0-\u20bf]|(?<![^ `])[!=<>&|+*/%^~]+(?![^ `?])"
+)
+# "A" is a name in "plan A", and "s" is none in "what's".
+_LETTER = re.compile(r"(?<![^ (`\"])[B-HJ-Zb-hj-z](?![\w'+#-]|\.\w)|(?<=[a-z] )A\b")
 _LONG_WORD = re.compile(r"\b[a-z]{5,20}\b")
 _MOST_WORDS = 3000
 
@@ -41,10 +54,13 @@ class Wording:
     words: frozenset[str]
     kinds: frozenset[str]
     """The kinds of answer that would fit. Empty if the wording does not say."""
+    literals: frozenset[str]
+    """What means something else after any change: "3.12", "C++", "-v", "==" or the "B" of "plan B"."""
 
     @classmethod
     def of(cls, question: str, spelling: "Spelling | None" = None) -> "Wording":
-        text = _RUN_TOGETHER.sub(r"\1 is", " ".join(question.lower().split()))
+        question = " ".join(question.replace("\u2019", "'").split())
+        text = _RUN_TOGETHER.sub(r"\1 is", question.lower())
         # Twice, as a greeting may follow a mention.
         for _ in range(2):
             text = " ".join(_CHAT_MANNERS.sub(" ", text).split()).strip(" ,.!?") or text
@@ -52,21 +68,30 @@ class Wording:
         kinds = {kind for kind, cue in _KINDS.items() if cue.search(text)}
         if _YES_OR_NO.match(text):
             kinds.add("whether")
-        return cls(f"{text}?", frozenset(words.asked(text) or [text]), frozenset(kinds))
+        return cls(
+            f"{text}?", frozenset(words.asked(text) or [text]), frozenset(kinds), _literals(question, text)
+        )
 
     def shared(self, other: "Wording") -> float:
         """The share of the longer question's words that the other has."""
         return len(self.words & other.words) / max(len(self.words), len(other.words))
 
     def contradicts(self, other: "Wording") -> bool:
-        """Whether they expect other kinds of answer, name other numbers or say "enable" and "disable".
+        """Whether they differ in the kind of answer, a literal, the direction, a "not" or an opposite.
 
-        An embedding model sees little difference in any of these.
+        Neither an embedding model nor the share of words in common sees much difference in any of these.
         """
         if self.kinds and other.kinds and not self.kinds & other.kinds:
             return True
+        if self.literals - other.literals and other.literals - self.literals:
+            return True
         if _has_opposite(self.text, other.text) or _has_opposite(other.text, self.text):
             return True
+        if _is_reversed(self.text, other.text) or _swaps_numbers(self.text, other.text):
+            return True
+        # Only if nothing else differs, because "I cannot log in" does ask "How do I log in?".
+        if (self.words, self.kinds) == (other.words, other.kinds):
+            return bool(words.denials(self.text)) != bool(words.denials(other.text))
         ours, theirs = self.words - other.words, other.words - self.words
         return (_has_number(ours) and _has_number(theirs)) or not _roots(ours).isdisjoint(_roots(theirs))
 
@@ -96,6 +121,45 @@ def _slips(word: str) -> Iterator[str]:
         yield word[:n] + word[n + 1 :]
         yield word[: n + 1] + word[n:]
         yield word[:n] + word[n + 1] + word[n] + word[n + 2 :]
+
+
+def _literals(question: str, text: str) -> frozenset[str]:
+    """`text` is the question without its manners. A flag and the letter A need the case that was typed."""
+    numbers = [number.removesuffix(".0") for number in _NUMBER.findall(text)]
+    letters = [letter.lower() for letter in _LETTER.findall(question)]
+    return frozenset([*numbers, *letters, *_FLAG.findall(question), *_SIGNED.findall(text)])
+
+
+def _is_reversed(one: str, other: str) -> bool:
+    """Whether one says "from Jira" and the other "to Jira", or two things change sides around a pivot."""
+    ours, theirs = (_ARTICLE.sub(" ", _ARROW.sub(" to ", text)) for text in (one, other))
+    if _has_opposite_side(ours, theirs) or _has_opposite_side(theirs, ours):
+        return True
+    for pivot in _PIVOTS:
+        (our_left, our_right), (their_left, their_right) = _sides(ours, pivot), _sides(theirs, pivot)
+        if our_left & their_right and our_right & their_left:
+            return True
+    return False
+
+
+def _has_opposite_side(one: str, other: str) -> bool:
+    ours, theirs = (set(pairwise(re.findall(r"\w+(?:\.\d+)*[+#]*", text))) for text in (one, other))
+    turned = {(_OPPOSITE_SIDES[small], word) for small, word in ours - theirs if small in _OPPOSITE_SIDES}
+    return not turned.isdisjoint(theirs - ours)
+
+
+def _sides(text: str, pivot: str) -> tuple[set[str], set[str]]:
+    """The words that stand only before the pivot's last use, and those only after it."""
+    left, _, right = text.rpartition(f" {pivot} ")
+    before, after = set(words.asked(left)), set(words.asked(right))
+    return before - after, after - before
+
+
+def _swaps_numbers(one: str, other: str) -> bool:
+    """Whether the same numbers come in another order, and after other words. This holds in any language."""
+    ours, theirs = _NUMBER.findall(one), _NUMBER.findall(other)
+    moved = ours != theirs and sorted(ours) == sorted(theirs)
+    return moved and set(_NUMBER_AFTER.findall(one)) != set(_NUMBER_AFTER.findall(other))
 
 
 def _has_number(found: Iterable[str]) -> bool:

@@ -76,6 +76,13 @@ def test_the_latest_correction_of_a_question_stands(desk):
     assert desk.found(WIFI) == RIGHT
 
 
+def test_questions_that_differ_in_a_sign_or_in_order_each_keep_their_answer(desk, api):
+    questions = ["A C++ client?", "A C# client?", "From 2 to 3?", "From 3 to 2?", "Use -v?", "Use -V?"]
+    for question in questions:
+        api.post(f"{desk.url}/answers", {"question": question, "answer": f"On: {question}"})
+    assert list(map(desk.found, questions)) == [f"On: {question}" for question in questions]
+
+
 def test_anybody_elses_is_a_suggestion_until_it_is_approved(desk, api):
     desk.correct(desk.ask(WIFI), RIGHT, sender="bob")
     assert "suggestion" in desk.bot.notices[-1]
