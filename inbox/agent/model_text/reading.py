@@ -45,7 +45,7 @@ class Reader:
         tail = max(len(text) - _LONGEST_TAG, 0)
         if bracket := _BRACKET.search(prose.masked(text), tail):
             text = text[: bracket.start()].rstrip()
-            text = text[: written_calls.possible_call(text)]
+        text = text[: written_calls.possible_call(text)]  # Either cut may have left a block at the end.
         for sentence in _LAST_SENTENCE.finditer(text, tail):
             if self._may_become_markup(text[sentence.start() :]):
                 return text[: sentence.start()].rstrip()
@@ -56,7 +56,7 @@ class Reader:
         for prefix in ("Action:", *written_calls.LABELS, *_STARTS_OF_CALLS):
             if prefix.startswith(begun):
                 return True
-            begun = begun.removeprefix(prefix).lstrip()
+            begun = begun.removeprefix(prefix).lstrip(" \t*")
         words = (silence.SILENCE, *reasoning.OPENING_WORDS)
         return any(word.startswith(begun) for word in words) or any(
             tool.startswith(begun) or begun.startswith(tool) for tool in self.tools

@@ -15,13 +15,14 @@ _HARMONY_FINAL = rf"{_HARMONY_ROLE}<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\
 # What opens and what closes reasoning. A server normally removes it, if it has a parser for the model.
 _WRAPPINGS = (
     _tags("think|thinking|thoughts?"),  # DeepSeek, Qwen, GLM, MiniMax, Seed, EXAONE
-    _tags("reasoning"),
-    _tags("reflection|scratchpad|inner_monologue|thought_process"),
-    (r"<\|think(?:ing)?\|>", r"<(?:\|/|/\|)think(?:ing)?\|>"),
+    _tags("reasoning(?:_content)?"),
+    _tags("reflection|scratchpad|(?:inner|internal)_monologue|(?:thought|thinking)_process|chain_of_thought"),
+    (r"<\|(?:think|thinking|thought)\|>", r"<(?:\|/|/\|)(?:think|thinking|thought)\|>"),
+    (r'<details type="reasoning"[^<>\n]{0,50}>', r"</details>"),  # Open WebUI
     (r"<\|channel>(?:thought)?", r"<channel\|>"),  # Gemma
     (r"<unused94>", r"<unused95>"),  # MedGemma
     (rf"{_HARMONY_ROLE}<\|channel\|>analysis", _HARMONY_FINAL),  # gpt-oss
-    (r"\[THINK\]", r"\[/THINK\]"),  # Magistral
+    (r"\[(?:THINK|THINKING|THOUGHT)\]", r"\[/(?:THINK|THINKING|THOUGHT)\]"),  # Magistral
     (r"◁think▷", r"◁/think▷"),  # Kimi
     (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Command
     (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
@@ -42,19 +43,26 @@ OPENING_WORDS = ("Here is my thought process:", "Here are my reasoning steps:", 
 _OPENED_IN_WORDS = re.compile(rf"(?:{'|'.join(OPENING_WORDS)})(?:(?<=:)|(?=[A-Z]))")
 _CLOSED_IN_WORDS = re.compile(r"Here is my response:|\[BEGIN FINAL RESPONSE\]|assistantfinal")
 
-_ANSWER_STARTS = re.compile(r"\A(?:<\|(?:START_RESPONSE|START_TEXT|begin_of_solution|begin_of_box)\|>\s*)+")
+_ANSWER_STARTS = re.compile(
+    r"\A(?:(?:<\|(?:START_RESPONSE|START_TEXT|begin_of_solution|assistant)\|>|<\|im_start\|>assistant\n)\s*)+"
+)
+# GLM's vision models box the result, wherever in the answer it stands.
+_BOX = re.compile(rf"({prose.CODE})|<\|begin_of_box\|>(?! [a-z])|(?<! )<\|end_of_box\|>")
 _ANSWER_TAG = re.compile(r"\A<(answer|response|final|final_answer|output)>(.*?)(?:</\1>)?\Z", re.DOTALL)
 _ANSWER_ENDS = re.compile(
-    r"<[|｜](?:end|eo[tm]|im_end|return)[\w▁]{0,20}[|｜]>|<end_of_turn>|<turn\|>|\[END FINAL RESPONSE\]",  # noqa: RUF001
+    r"<[|｜](?:end|eo[tm]|im_end|return|user)[\w▁]{0,20}[|｜]>|<end_of_turn>|<turn\|>|<eos>"  # noqa: RUF001
+    r"|\[END FINAL RESPONSE\]",
     re.IGNORECASE,
 )
 
 
 def without_reasoning(text: str, *, finished: bool = True) -> str:
     """Return the answer without the reasoning. Reasoning that is never closed runs to the end of the text."""
-    text = text.strip()
+    text = text.removeprefix("\ufeff").strip()
     answer = _without_wrapped(_without_worded(text, finished), finished).strip()
     had_reasoning = answer != text
+    if "_of_box|>" in answer:
+        answer = _BOX.sub(r"\1", answer)
     answer = _until_end_token(_ANSWER_STARTS.sub("", answer)).strip()
     # Without reasoning before it, such a tag is more likely the XML that somebody asked for.
     return _ANSWER_TAG.sub(r"\2", answer).strip() if had_reasoning else answer
@@ -103,11 +111,15 @@ def _is_followed_by_words(tag: re.Match[str]) -> bool:
 def _closes(tag: re.Match[str]) -> bool:
     text, start, end = tag.string, tag.start(), tag.end()
     neighbours = text[start - 1 : start] + text[end : end + 1]
-    if _IN_CHINESE_OR_JAPANESE.match(neighbours):
+    if _IN_CHINESE_OR_JAPANESE.match(neighbours) or _is_in_bold(tag):
         return False
     after_space = text[start - 1 : start] == " "
     signs_of_a_mention = (after_space, prose.follows_word(text, start), prose.sentence_goes_on(text, end))
     return sum(signs_of_a_mention) < 2
+
+
+def _is_in_bold(tag: re.Match[str]) -> bool:
+    return tag.string.endswith(" **", 0, tag.start()) and tag.string.startswith("**", tag.end())
 
 
 def _end_of_reasoning(opener: re.Match[str], finished: bool) -> int:

@@ -11,25 +11,32 @@ _CLOSES = r"(?: ?/)?[*_`~\"'”’»」】\])>}.!。]{0,6}+"  # noqa: RUF001
 _WORD = r"NO\\?_REPLY(?![^\W_]|_\w|[=@]|[-./]\w)"
 _MARKER = re.compile(rf"(?<![\w\\]){_OPENS}{_WORD}{_CLOSES}")
 _FIRST = re.compile(rf"[\W_]{{0,12}}?(?i:{_WORD}){_CLOSES}")
-# In a code block, as a JSON value, or after a label.
-_ALONE = re.compile(r"\W*+(?i:(?:text|action|reply|response|answer|output|json)\W++){0,2}NO\\?_REPLY\W*")
+# In a code block or a tag, as a JSON value, or after a label.
+_WRAPPER = r"(?i:text|action|reply|response|answer|output|json|message|boxed)"
+_ALONE = re.compile(rf"\W*+(?:{_WRAPPER}\W++){{0,2}}NO\\?_REPLY(?:\s*+</{_WRAPPER})?\W*")
 _PARAPHRASE = re.compile(
-    r"[\W_]*+(?:no[ -]?(?:reply|response)(?: needed)?|silen(?:ce|t))[\W_]*", re.IGNORECASE
+    r"[\W_]*+(?i:no[ _-]?(?:reply|response)(?: needed)?|(?:(?:stay|remain)(?:s|ing)? )?silen(?:ce|t))[\W_]*\Z"
+    r"|[\W_]*+NO[ _](?:REPLY|RESPONSE)[\]*.]*+(?:\n|:| [(—–-])"  # noqa: RUF001
+)
+# The decision as a JSON object, with its reason in another field.
+_IN_AN_OBJECT = re.compile(
+    rf'(?:```\w*+\s*+)?\{{[^{{}}]*?"(?:{_WRAPPER}|decision)"\s*:\s*"NO_REPLY"[^{{}}]*+\}}\s*+(?:```)?'
 )
 # "Final answer:", or the Agent's own name as the prompt writes other speakers'.
 _LABEL = re.compile(r"[^\n:：]{1,30}[:：][*_ ]{0,3}")  # noqa: RUF001
 _USED_AS_A_WORD = re.compile(r" (?!because|since|as\b)[a-z]| ?[\u3040-\u9fff]")
 _REASON_OR_NOTHING = re.compile(r"\s*+(?:[(—–-].*)?\Z")  # noqa: RUF001
-# The marker belongs to the text after a word, after a colon, or as an item of a list.
+_SENTENCE_OVER = re.compile(r"[^\w\n]*+(?:\n|\Z)|,? (?:because|since)\b")
+# The marker belongs to the text after a word, after a colon, or as a heading or an item of a list.
 _LEADS_TO_IT = re.compile(
-    r"(?:(?:\w|\be\.g\.|\bi\.e\.|[A-Z`\"'],|=|\n *+(?:[-*•]|\d\.)) |[\u3040-\u9fff=/]|[:：]\s*+)\Z"  # noqa: RUF001
+    r"(?:(?:\w|\be\.g\.|\bi\.e\.|[A-Z`\"'],|=|\n *+(?:[-*•]|#+|\d\.)) |[\u3040-\u9fff=/]|[:：]\s*+)\Z"  # noqa: RUF001
 )
 # Unless those words draw a conclusion, or are about the model's own reply.
 _DECIDES = re.compile(
     r"(?:\b(?:so|thus|hence|therefore|(?:for|to|at) me|silent|quiet|to (?:add|say)|decision|verdict"
     r"|I(?:['’]ll| will| should| must| choose)(?: \w++){0,4}"  # noqa: RUF001
     r"|(?:my|final|right|correct|best|appropriate) (?:reply|response|answer)(?: here)?(?: is)?)"
-    r"|所以|因此|回复|回覆)[\s:：*]*+\Z",  # noqa: RUF001
+    r"|(?<=\n)(?:output|reply|response|action)|所以|因此|回复|回覆)[\s:：*]*+\Z",  # noqa: RUF001
     re.IGNORECASE,
 )
 # A citation, a link or a block of code: a reason for silence has none.
@@ -42,17 +49,21 @@ def without_silence(text: str, *, expected: bool) -> str | None:
 
     `expected` says that the model was told it may stay silent, so a doubtful case is read as silence.
     """
-    if _ALONE.fullmatch(text) or (expected and _PARAPHRASE.fullmatch(text)):
+    if _ALONE.fullmatch(text) or (expected and (_PARAPHRASE.match(text) or _IN_AN_OBJECT.fullmatch(text))):
         return None
     if (first := _FIRST.match(text)) and (expected or not _USED_AS_A_WORD.match(text, first.end())):
         return None
-    last = _closing_marker(text)
+    last = _last_marker(text)
     if last is None:
         return text
-    before = text[: last.start()]
-    if expected and _is_a_reason(before):
+    before, after = text[: last.start()], text[last.end() :]
+    ends_text = _REASON_OR_NOTHING.match(after)
+    only_a_reason_follows = ends_text or (
+        _SENTENCE_OVER.match(after) and not _SIGN_OF_AN_ANSWER.search(after)
+    )
+    if expected and only_a_reason_follows and _is_a_reason(before):
         return None
-    return before.rstrip() if prose.starts_sentence(text, last.start()) else text
+    return before.rstrip() if ends_text and prose.starts_sentence(text, last.start()) else text
 
 
 def _is_a_reason(before: str) -> bool:
@@ -63,7 +74,6 @@ def _is_a_reason(before: str) -> bool:
     return bool(_LABEL.fullmatch(before) or _DECIDES.search(end) or not _LEADS_TO_IT.search(end))
 
 
-def _closing_marker(text: str) -> re.Match[str] | None:
-    """The last marker, if at most a line with its reason follows it."""
+def _last_marker(text: str) -> re.Match[str] | None:
     markers = list(_MARKER.finditer(text)) if "_REPLY" in text else ()
-    return markers[-1] if markers and _REASON_OR_NOTHING.match(text, markers[-1].end()) else None
+    return markers[-1] if markers else None

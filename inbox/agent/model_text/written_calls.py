@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from inbox.agent.model_text import prose
 
-LABELS = ("Tool call:", "Tool Call:", "Function call:", "Calling tool:")
+LABELS = ("Tool call:", "Tool Call:", "Function call:", "Calling tool:", "✿FUNCTION✿:", ">>>")
 """What a model may write before the name of a tool."""
 
 _MARKUP = re.compile(
@@ -21,10 +21,14 @@ _MARKUP = re.compile(
 )
 _BODY = re.compile(r"\s*+(?:[{\[]|<[^/])|[\w.:]")
 _JSON_STARTS = re.compile(r"(?:\[\s*+)?\{\s*+[\"']")
+_LABELLED_SO_FAR = re.compile(r"^Tool:(?: ?[\w-]++(?:\n\w{1,4})?)?\Z", re.MULTILINE)
 _ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input|action_input|tool_input)["']\s*:""")
-_NAME = r"""["'](?:name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["'](?:functions\.)?"""
+_NAME_KEY = "name|(?:tool|function)(?:_name)?|action|command|recipient_name"
+_NAME = rf"""["'](?:{_NAME_KEY})["']\s*:\s*["'](?:functions\.)?"""
 _ANY_CALL = re.compile(rf"""\[?\s*\{{\s*{_NAME}[\w.-]+["'],\s*["']arguments["']\s*:""")
 _LAST_BLOCK = re.compile(r"^```(?P<language>\w*+)\s*+(?P<code>(?:[^`]|`(?!``))*+)(?:```)?\Z", re.MULTILINE)
+
+_FIRST_BLOCK = re.compile(r"```(?P<language>tool_code|tool_call)\s*+(?P<code>[^`]*+)")
 
 
 def first_call(text: str, tools: Sequence[str]) -> int | None:
@@ -32,13 +36,13 @@ def first_call(text: str, tools: Sequence[str]) -> int | None:
     outside_code = prose.masked(text)
     starts = [_in_markup(outside_code)]
     if tools:
-        starts += [_by_name(outside_code, tuple(tools)), _in_last_block(text, tuple(tools))]
+        starts += [_by_name(outside_code, tuple(tools)), _in_outer_block(text, tuple(tools))]
     return min((start for start in starts if start is not None), default=None)
 
 
 def possible_call(text: str) -> int | None:
-    """Where JSON starts that may yet turn out to be a call, in a text that is still being written."""
-    if found := _JSON_STARTS.search(prose.masked(text)):
+    """Where something starts that may yet turn out to be a call, in a text that is still being written."""
+    if found := _JSON_STARTS.search(prose.masked(text)) or _LABELLED_SO_FAR.search(text):
         return found.start()
     block = _LAST_BLOCK.search(text)
     undecided = block and (len(block["code"]) < 80 or block["code"].startswith(("{", "[")))
@@ -69,9 +73,12 @@ def _by_name(text: str, tools: tuple[str, ...]) -> int | None:
     return min(starts, default=None)
 
 
-def _in_last_block(text: str, tools: tuple[str, ...]) -> int | None:
-    """Find a call in a code block that ends the text. One that is followed by words is an example."""
-    block = _LAST_BLOCK.search(text)
+def _in_outer_block(text: str, tools: tuple[str, ...]) -> int | None:
+    """Find a call in a code block that ends the text, or that starts it and is marked as a call.
+
+    Any other block is an example.
+    """
+    block = _FIRST_BLOCK.match(text) or _LAST_BLOCK.search(text)
     if block is None:
         return None
     is_call = block["language"] in ("tool_code", "tool_call") or (
@@ -87,8 +94,12 @@ def _patterns(tools: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
     name = f"(?:{'|'.join(map(re.escape, tools))})"
     as_code = (
         rf"(?:\[|print\(|call:)?(?:functions\.|default_api\.)?{name}"
-        r"(?:\((?:\w+ ?=|[{\"']|\)(?! \w))|\s?\{|\[ARGS\])"
-        rf"|<{name}(?:>\s*+[<{{]| ?/>| \w+=)|Action: ?{name} ?\n"
+        r"(?:\( ?(?:\n|\w+ ?=|[{\"']|\)(?! \w))|\s?\{|: ?\{[\"']|\[ARGS\])"
+        rf"|<{name}(?:>\s*+[<{{]|>[^<]{{0,500}}+</{name}>| ?/>| \w+=)|\{{\s*+[\"']{name}[\"']\s*:\s*\{{"
+        rf"|(?:<use_\w+>\s*+(?:<server_name>[^<]*+</server_name>\s*+)?)?<(?:tool|function)(?:_name)?"
+        rf"(?:>| name=[\"']){name}[<\"']"
+        rf"|\**Action:\** ?{name} ?\n|Tool: ?{name} ?\n(?:Arg|Input|Param)"
+        rf"|\[Call(?:ing|ed) {name}(?:\(| with )"
         rf"|\[?(?:{'|'.join(LABELS)}) ?{name}(?:\(| ?[{{\n])"
     )
     return re.compile(rf"""{_NAME}{name}["']"""), re.compile(as_code)

@@ -27,6 +27,10 @@ WRAPPINGS = [
     "analysis%sassistantfinal%s",
     "<|thinking|>%s<|/thinking|>%s",
     "[THINK]%s[/THINK]%s",
+    "[thinking]%s[/thinking]<|assistant|>%s<|user|>Secret",
+    "\ufeff<thinking_process>%s</thinking_process>%s<eos>",
+    "<|thought|>%s<|/thought|><|begin_of_box|>%s<|end_of_box|>",
+    '<details type="reasoning" done="true">\n<summary>Thought</summary>\n%s\n</details>\n%s',
     "◁think▷%s◁/think▷%s",
     "<|START_THINKING|>%s<|END_THINKING|><|START_RESPONSE|>%s<|END_RESPONSE|>",
     "<|begin_of_thought|>%s<|end_of_thought|>\n<|begin_of_solution|>%s<|end_of_solution|>",
@@ -39,6 +43,7 @@ MARKERS = [
     *("NO_REPLY", '"NO_REPLY"', "[NO_REPLY]", "**NO_REPLY**.", "`NO_REPLY`", "<NO_REPLY/>", "NO\\_REPLY"),
     *("“NO_REPLY”", "```\nNO_REPLY\n```", '{"action": "NO_REPLY"}', "NO_REPLY - just chatter"),
     *("NO_REPLY\n\nThey are talking about lunch.", "[NO_REPLY] (small talk)", "NO_REPLY because it is lunch"),
+    "<answer>\nNO_REPLY\n</answer>",
 ]
 CALLS = [
     '<tool_call>\n{"name": "refund", "arguments": {"order": 7}}\n</tool_call>',
@@ -65,6 +70,18 @@ CALLS = [
     'Tool call: refund\nArguments: {"order": 7}',
     "<refund>\n<order>7</order>\n</refund>",
     'Action: refund\nAction Input: {"order": 7}',
+    '**Action:** refund\n**Action Input:** {"order": 7}',
+    'Tool: refund\nArguments: {"order": 7}',
+    '✿FUNCTION✿: refund\n✿ARGS✿: {"order": 7}',
+    '>>>refund\n{"order": 7}',
+    '{"refund": {"order": 7}}',
+    '{"function_name": "refund", "args": {"order": 7}}',
+    'refund: {"order": 7}',
+    "refund(\n  order=7\n)",
+    '[Calling refund with {"order": 7}]',
+    "<refund>order 7</refund>",
+    '<tool name="refund">{"order": 7}</tool>',
+    "<use_mcp_tool>\n<server_name>shop</server_name>\n<tool_name>refund</tool_name>\n</use_mcp_tool>",
 ]
 ANSWERS = [
     "Yes.",
@@ -84,6 +101,13 @@ ANSWERS = [
     "It writes <think>some thoughts</think> and then answers.",
     "Drop everything up to </think> and keep the rest.",
     "The closing tag is </think>",
+    "Cut it at **</think>** and keep the rest.",
+    "GLM puts <|begin_of_box|> and <|end_of_box|> around a result.",
+    "Tool: refund\nIt gives the money back.",
+    "Set the sender to NO_REPLY.\nThen restart it.",
+    "The modes:\n```\nALWAYS\nNO_REPLY\nNEVER\n```",
+    "There are two states.\n\n### NO_REPLY\n\nThe host timed out.",
+    '{"sender": "NO_REPLY", "port": 25}',
     "There are two. <think> opens it. </think> closes it.",
     "<think> and </think> wrap the reasoning.",
     "Wrap it in `<think>` and `</think>`.",
@@ -130,6 +154,9 @@ def test_reasoning_is_never_shown_in_any_wrapping(wrapping):
         ("<think>Secret.</think>Yes.</think>Yes.", "Yes."),
         ("<think>Secret", ""),
         ("Secret.</think>", ""),
+        ("It is <|begin_of_box|>5<|end_of_box|>. Check it.", "It is 5. Check it."),
+        ("<|im_start|>assistant\nYes.<|im_end|>", "Yes."),
+        ("```tool_code\nprint(refund(order=7))\n```\nOne moment.", ""),
         ("It is red.\n\n**NO_REPLY**", "It is red."),
     ],
 )
@@ -153,6 +180,9 @@ def test_the_marker_is_silence_however_it_is_dressed(text):
             "Reply: NO_REPLY (banter)",
             "无需回复。NO_REPLY",
         ),
+        *("NO REPLY - they are chatting", "NO_RESPONSE", "*stays silent*", "nova: NO_REPLY because of lunch"),
+        *("**Decision:** NO_REPLY\n\n**Reason:** nobody asked", "Reason: lunch.\nOutput: NO_REPLY"),
+        '```json\n{"reason": "small talk", "response": "NO_REPLY"}\n```',
     ],
 )
 def test_a_doubtful_marker_is_silence_only_where_silence_was_offered(text):
@@ -172,6 +202,7 @@ ENDINGS = [
     *(". NO_REPLY", "\nNO_REPLY", ".\n\n**NO_REPLY**", ", NO_REPLY.", " - NO_REPLY", " → [NO_REPLY]"),
     *(" 🙂 NO_REPLY", ", so NO_REPLY", ". I'll just go with NO_REPLY.", ".\n\n**Final answer:**\nNO_REPLY"),
     *(", so the right response is `NO_REPLY`", "。NO_REPLY", ". NO_REPLY (banter)"),
+    *(". NO_REPLY 🙂", ".\n\nNO_REPLY\n\nI will wait until somebody asks."),
 ]
 
 
@@ -190,6 +221,10 @@ def test_an_answer_with_a_source_or_code_outlives_a_stray_marker(answer):
 def test_a_call_written_as_text_is_never_shown(lead, call):
     assert ASKED.read(lead + call) == Reading(lead.strip(), wrote_call=True)
     assert [each for each in shown_while_streaming(ASKED, lead + call) if not lead.startswith(each)] == []
+
+
+def test_a_call_in_a_block_stays_hidden_while_an_end_token_arrives():
+    assert shown_while_streaming(ASKED, '```json\n{"name": "refund", "arguments": {}}\n```<|im_end|>') == {""}
 
 
 @pytest.mark.parametrize("text", ANSWERS)
