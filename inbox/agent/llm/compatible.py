@@ -10,14 +10,19 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 
 class _RenumberedStream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
-        """Keep calls apart by their IDs, because some servers give every call the number 0."""
+        """Keep calls apart by their IDs, because some servers give every call the number 0.
+
+        Others repeat a call's name with each piece of its arguments.
+        """
         numbers: dict[str, int] = {}
         latest: dict[int, int] = {}
         async for chunk in super().validate_chunks():
             delta = chunk.choices[0].delta if chunk.choices else None
             for call in (delta and delta.tool_calls) or ():
                 if call.id and call.function and call.function.name:
-                    latest[call.index] = numbers.setdefault(f"{call.index} {call.id}", -1 - len(numbers))
+                    if (key := f"{call.index} {call.id}") in numbers:
+                        call.function.name = None
+                    latest[call.index] = numbers.setdefault(key, -1 - len(numbers))
                 call.index = latest.get(call.index, call.index)
             yield chunk
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_ai import direct
 from pydantic_ai.messages import (
+    FinishReason,
     ModelResponse,
     ModelResponseStreamEvent,
     PartDeltaEvent,
@@ -27,6 +28,18 @@ from inbox.agent.llm.shapes import Call, Completion, Prompt, estimate_tokens, ou
 
 _OnProgress = Callable[[Completion], None]
 
+# The finish reasons of servers that imitate OpenAI. pydantic-ai takes one that it does not know for "stop".
+_OTHER_ENDINGS: dict[str, FinishReason] = {
+    "max_tokens": "length",
+    "model_length": "length",
+    "sensitive": "content_filter",
+    "error": "error",
+    "abort": "error",
+    "aborted": "error",
+    "network_error": "error",
+    "insufficient_system_resource": "error",
+}
+
 
 class Connection:
     def __init__(self, model: ModelSettings) -> None:
@@ -39,6 +52,8 @@ class Connection:
         completion = Completion(model=self._model.label or self._model.name)
         with failures.explained(self._model, prompt):
             response = await self._request(await images.scaled(prompt), completion, on_progress)
+        given_reason = (response.provider_details or {}).get("finish_reason", "")
+        response.finish_reason = _OTHER_ENDINGS.get(given_reason, response.finish_reason)
         self._count(prompt, response, completion)
         try:
             _check_ending(response, prompt, streamed=on_progress is not None)

@@ -15,24 +15,34 @@ from astrabox.common.redaction import redact
 from astrabox.seams.agent_runtime import ModelSettings
 from inbox.agent.llm.errors import ContentRefused, ModelFailure, PromptTooLong, Unavailable
 from inbox.agent.llm.shapes import Prompt
+from inbox.agent.llm.transport import Redirected
 
 _LONGEST_QUOTE = 300
 _SHORTEST_ECHO = 20
 # pydantic-ai knows the large vendors' wording. This is for the servers that imitate them.
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|(prompt|input|request|messages?) (is |was |are )?too long"
-    r"|too many tokens|maximum context|input token count",
+    r"|too many tokens|maximum (context|prompt length|model length)|(input|prompt) token count"
+    r"|exceeds? context limit|model token limit|range of input length|prompt exceeds max"
+    r"|`inputs` tokens \+ `max_new_tokens`",
     re.IGNORECASE,
 )
 _FILTERED = re.compile(
-    r"content[ _](filter|policy|management policy|exists risk)|usage polic|data_inspection_failed"
-    r"|flagged|moderation",
+    r"content[ _](filter|policy|management policy|exists risk)|usage polic|data_?inspection_?failed"
+    r"|flagged|moderation|(sensitive|inappropriate) content|censorship|content for safety reasons",
+    re.IGNORECASE,
+)
+# Not the word "quota" alone: Gemini and Azure use it for a limit per minute.
+_SPENT = re.compile(
+    r"insufficient[ _](balance|credit|funds)|credit balance is too low|budget_exceeded|arrearage"
+    r"|key limit exceeded|spending limit",
     re.IGNORECASE,
 )
 _ABOUT_FEATURES = re.compile(r"tool|function|image|vision|multimodal", re.IGNORECASE)
 _FEATURES_ADVICE = (
     "If the model takes no tools or no images, set `tools` or `images` to false in runtime_config."
 )
+_NEEDS_RESPONSES_API = re.compile(r"Use 'max_completion_tokens'|/v1/responses")
 _ADVICE = {
     401: "Check the API key.",
     403: "Check the API key and its permissions.",
@@ -76,6 +86,8 @@ def _failure(error: Exception, model: ModelSettings, prompt: Prompt) -> ModelFai
         return ModelFailure(
             "The model's API key or address has a character that cannot be sent.", retry=False
         )
+    if redirect := next((cause for cause in causes if isinstance(cause, Redirected)), None):
+        return ModelFailure(str(redirect), retry=False)
     if lost := next((cause for cause in causes if isinstance(cause, httpx2.TransportError)), None):
         return Unavailable(f"The model could not be reached ({type(lost).__name__}).")
     match error:
@@ -102,13 +114,13 @@ def _refusal(error: vendor.ModelAPIError, prompt: Prompt) -> ModelFailure:
     status = getattr(error, "status_code", None)
     words = _error_message(error.body) or ("" if status else error.message)
     said, clues = quote(words, prompt), f"{error.provider_error_code} {error.provider_error_type} {words}"
-    if isinstance(error, vendor.ModelQuotaExceededError):
+    if isinstance(error, vendor.ModelQuotaExceededError) or _SPENT.search(clues):
         return Unavailable(f"The model's quota or credit is spent. {said}".strip(), retry=False)
     if isinstance(error, vendor.ModelContextWindowExceededError) or status == 413:
         return PromptTooLong(said)
     if status != 429 and _TOO_LONG.search(clues):
         return PromptTooLong(said)
-    if status in (None, 400, 403) and _FILTERED.search(clues):
+    if status in (None, 400, 403, 451) and _FILTERED.search(clues):
         return ContentRefused(said)
     problem = " ".join(filter(None, (_problem(error, status), _advice(status, words), said)))
     if _is_transient(error, status):
@@ -124,6 +136,8 @@ def _problem(error: vendor.ModelAPIError, status: int | None) -> str:
 
 
 def _advice(status: int | None, words: str) -> str:
+    if status == 400 and _NEEDS_RESPONSES_API.search(words):
+        return "If this address leads to OpenAI, choose the provider openai_responses."
     if status in (400, 422) and _ABOUT_FEATURES.search(words):
         return _FEATURES_ADVICE
     return _ADVICE.get(status or 0, "")

@@ -24,6 +24,16 @@ _DONE = re.compile(rb"^(?=data: ?\[DONE\])", re.MULTILINE)
 _STOP = b'data: {"id": "", "model": "", "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}\n\n'
 
 
+class Redirected(Exception):
+    """The server named another address. Left to the SDKs, that reads as an answer that broke off."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(
+            f"The model answered HTTP {status}, a redirect, which is not followed. "
+            "Check the base URL, and whether it needs https."
+        )
+
+
 class Transport(httpx2.AsyncClient):
     """Sends through the process's shared client, with one model's credentials and no others."""
 
@@ -36,6 +46,9 @@ class Transport(httpx2.AsyncClient):
         request.headers = httpx2.Headers({**kept, "user-agent": "AstraBox", **self._credentials})
         request.extensions["timeout"] = _timeout().as_dict()
         response = await http.client().send(request, stream=stream)
+        if response.is_redirect:
+            await response.aclose()
+            raise Redirected(response.status_code)
         if response.is_success and "application/json" in response.headers.get("content-type", ""):
             await response.aread()
             return _normalised(response, stream=stream)

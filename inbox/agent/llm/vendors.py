@@ -69,6 +69,8 @@ def _openai(name: str, url: str, **access: Any) -> Model:
         "openai_chat_function_tools_require_reasoning_off": False,
         "supports_json_schema_output": True,
         "json_schema_transformer": None,
+        # Some servers put the totals so far in every chunk, and adding those up would multiply the cost.
+        "openai_chat_streaming_repeats_usage_totals": True,
     }
     return CompatibleModel(
         name, provider=OpenAIProvider(base_url=url, **access), profile=_WHOLE_TEXT | profile

@@ -4,11 +4,11 @@ import json
 import socket
 
 import pytest
-from starlette.responses import StreamingResponse
+from starlette.responses import RedirectResponse, StreamingResponse
 
 from inbox.agent import llm
 from tests.fakes.vendors import KEY, PROVIDERS, gemini_answer
-from tests.inbox.agent.llm.support import QUESTION, anthropic_stream, ask, chunk, tokens
+from tests.inbox.agent.llm.support import QUESTION, anthropic_stream, ask, chunk, lookup_call, tokens
 
 GEMINI_OVERFLOW = "The input token count (9000) exceeds the maximum number of tokens allowed (8000)."
 LONG_QUESTION = llm.ChatMessage("user", "word " * 6000)
@@ -31,12 +31,37 @@ async def test_no_sdk_retries_by_itself_and_the_servers_wait_is_kept(vendors, pr
     assert str(failure) == f'The model answered HTTP {status}. The server said: "Not now."'
 
 
-async def test_a_spent_quota_is_not_retried(vendors):
-    vendors.fail(429, message="You exceeded your current quota.", code="insufficient_quota")
+@pytest.mark.parametrize(
+    ("provider", "status", "error"),
+    [
+        ("openai_responses", 429, {"message": "You exceeded your quota.", "code": "insufficient_quota"}),
+        ("openrouter", 403, {"message": "Key limit exceeded (total limit).", "code": 403}),
+        ("openai", 429, {"message": "Insufficient balance. Please recharge.", "code": "1113"}),
+        ("openai", 400, {"message": "Budget has been exceeded!", "type": "budget_exceeded"}),
+        ("openai", 403, {"message": "Your team has reached its monthly spending limit."}),
+    ],
+)
+async def test_a_spent_quota_is_not_retried(vendors, provider, status, error):
+    vendors.fail(status, **error)
 
-    failure = await failure_of(ask(vendors.model("openai_responses")))
+    failure = await failure_of(ask(vendors.model(provider)))
 
     assert ("quota or credit is spent" in str(failure), failure.retry) == (True, False)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+async def test_a_redirect_is_blamed_on_the_base_url(vendors, provider):
+    vendors.answers.append(RedirectResponse("/elsewhere", 301))
+
+    failure = await failure_of(ask(vendors.model(provider)))
+
+    assert ("Check the base URL" in str(failure), failure.retry, len(vendors.requests)) == (True, False, 1)
+
+
+async def test_openai_behind_a_gateway_is_pointed_to_the_responses_api(vendors):
+    vendors.fail(400, message="'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
+
+    assert "openai_responses" in str(await failure_of(ask(vendors.model("openai"))))
 
 
 async def test_a_quote_is_short_and_holds_neither_the_key_nor_the_chat(vendors):
@@ -55,6 +80,11 @@ async def test_a_quote_is_short_and_holds_neither_the_key_nor_the_chat(vendors):
         ("openai", 400, {"message": "the request exceeds the available context size"}),
         ("openai", 400, {"message": GEMINI_OVERFLOW}),
         ("openai", 413, {"message": "Too large."}),
+        ("openai", 400, {"message": "This model's maximum prompt length is 8000."}),
+        ("openai", 400, {"message": "Your request exceeded model token limit: 8000"}),
+        ("openai", 400, {"message": "Range of input length should be [1, 8000]"}),
+        ("openai", 400, {"message": "The prompt is longer than the maximum model length of 8000."}),
+        ("anthropic", 400, {"message": "input length and `max_tokens` exceed context limit: 7000 + 4096"}),
         ("google", 400, {"message": GEMINI_OVERFLOW, "status": "INVALID_ARGUMENT", "code": 400}),
         ("anthropic", 400, {"message": "prompt is too long: 9000 tokens", "type": "invalid_request_error"}),
         ("openrouter", 200, {"message": "This endpoint's maximum context length is 8000.", "code": 400}),
@@ -80,6 +110,8 @@ async def test_an_error_inside_a_whole_200_is_not_an_answer(vendors):
         ("azure", {"code": "content_filter", "message": "The response was filtered."}),
         ("openai", {"code": "content_filter", "message": "The response was filtered."}),
         ("deepseek", {"message": "Content Exists Risk"}),
+        ("openai", {"code": "1301", "message": "System detected potentially unsafe or sensitive content."}),
+        ("openai", {"code": "DataInspectionFailed", "message": "Refused."}),
     ],
 )
 async def test_a_filters_400_is_a_refusal(vendors, provider, error):
@@ -92,6 +124,7 @@ async def test_a_filters_400_is_a_refusal(vendors, provider, error):
     ("provider", "events"),
     [
         ("openai", [chunk(content="Well"), chunk("content_filter", usage=tokens(5))]),
+        ("openai", [chunk(content="Well"), chunk("sensitive", usage=tokens(5))]),
         ("anthropic", list(anthropic_stream(ending="refusal"))),
         ("google", [gemini_answer(ending="SAFETY")]),
     ],
@@ -112,6 +145,9 @@ async def test_a_filters_finish_reason_is_a_refusal_that_was_paid_for(vendors, p
         ("openai", [chunk(content="Hi"), {"error": {"message": "Lost it."}}], "in the middle.*Lost it."),
         ("openai", [["not", "an", "object"]], "does not follow the openai protocol"),
         ("openrouter", [chunk(content="Hi"), chunk("error")], "in the middle"),
+        ("openai", [chunk(content="Hi"), chunk("error")], "in the middle"),
+        ("openai", [chunk(content="Hi"), chunk("abort")], "in the middle"),
+        ("deepseek", [chunk(content="Hi"), chunk("insufficient_system_resource")], "in the middle"),
         ("mistral", [chunk(content="Hi")], "broke off"),
         ("google", [gemini_answer({"text": "Hi"}, ending=None)], "broke off"),
         ("anthropic", list(anthropic_stream({"type": "text", "text": "Hi"}, ending=None)), "broke off"),
@@ -127,7 +163,7 @@ async def test_half_an_answer_is_an_error_to_retry(vendors, provider, events, er
     assert raised.value.retry
 
 
-@pytest.mark.parametrize(("reason", "read"), [(None, "stop"), ("length", "length")])
+@pytest.mark.parametrize(("reason", "read"), [(None, "stop"), ("length", "length"), ("max_tokens", "length")])
 async def test_a_stream_that_says_it_is_done_needs_no_finish_reason(vendors, reason, read):
     body = f"data: {json.dumps(chunk(reason, content='Hi'))}\r\n\r\ndata: [DONE]\r\n\r\n"
     vendors.answers.append(StreamingResponse(iter(body), media_type="text/event-stream"))
@@ -135,6 +171,24 @@ async def test_a_stream_that_says_it_is_done_needs_no_finish_reason(vendors, rea
     completion = await ask(vendors.model("openai"))
 
     assert (completion.raw_text, completion.finish_reason) == ("Hi", read)
+
+
+async def test_totals_that_come_with_every_chunk_are_counted_once(vendors):
+    vendors.stream(chunk(content="Hi", usage=tokens(90, 1)), chunk(usage=tokens(90, 2)), chunk("stop"))
+
+    completion = await ask(vendors.model("openai"))
+
+    assert (completion.input_tokens, completion.output_tokens) == (90, 2)
+
+
+async def test_a_name_that_comes_with_every_piece_of_a_call_is_read_once(vendors):
+    functions = [{"name": "lookup", "arguments": half} for half in ('{"order"', ": 7}")]
+    pieces = [chunk(tool_calls=[lookup_call(7, index=0, function=function)]) for function in functions]
+    vendors.stream(*pieces, chunk("tool_calls"))
+
+    [call] = (await ask(vendors.model("openai"))).calls.values()
+
+    assert (call.name, call.input) == ("lookup", {"order": 7})
 
 
 async def test_a_key_that_cannot_be_sent_is_named(vendors):
