@@ -40,9 +40,12 @@ SUFFIXES = frozenset(_TYPES_BY_SUFFIX)
 """The endings of documents' names. Other text, such as code or JSON, can be read too."""
 
 _OTHER_TEXT = ("text/", "application/json", "application/xml", "application/yaml", "application/x-yaml")
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ ?[:=])(.{0,10000}?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\n*(---|\+\+\+)[ \t]*\n(.{0,10000}?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_REMARKS = re.compile(r"\A(?:#.*\n)*")
+_FRONT_FIELD = re.compile(r"[\w-]+ ?[:=]")
 _FRONT_TITLE = re.compile(r"^title ?[:=] *(.+)", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"(?:<!--.{0,2000}?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n=+ *(?:\n|\Z))", re.DOTALL)
+_CLOSING_MARKS = re.compile(r" #+$")
 _TITLE_CHARS = 200
 _STRAY_CONTROLS = 3
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
@@ -109,10 +112,14 @@ def _encodings(data: bytes, charset: str | None, is_html: bool) -> Iterator[str]
     from bs4.dammit import EncodingDetector
     from chardet import EncodingEra, detect
 
-    yield from (charset or "utf-8", "utf-8")
+    yield from (_as_browsers_read(charset or "utf-8"), "utf-8")
     if is_html and (declared := EncodingDetector.find_declared_encoding(data, is_html=True)):
-        yield "windows-1252" if declared == "iso-8859-1" else declared  # As browsers read it.
+        yield _as_browsers_read(declared)
     yield detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data))["encoding"] or "utf-8"
+
+
+def _as_browsers_read(charset: str) -> str:
+    return "windows-1252" if charset in ("iso-8859-1", "latin1") else charset
 
 
 def is_small_markup(data: bytes) -> bool:
@@ -137,7 +144,7 @@ def _reader(name: str, media_type: str) -> Callable[[_File], Converted] | None:
 
 def _first_heading(text: str) -> str:
     match = _FIRST_HEADING.match(text.lstrip())
-    return plain((match[1] or match[2]).rstrip("# ")) if match else ""
+    return plain(_CLOSING_MARKS.sub("", (match[1] or match[2]).rstrip())) if match else ""
 
 
 def _text(file: _File) -> Converted:
@@ -150,10 +157,24 @@ def _text(file: _File) -> Converted:
 
 def _markdown(file: _File) -> Converted:
     read = _text(file)
-    if not (front := _FRONT_MATTER.match(read.text)):
+    front = _FRONT_MATTER.match(read.text)
+    if not front or (title := _front_title(front[2])) is None:
         return read
-    title = _FRONT_TITLE.search(front[2])
-    return Converted(title[1].strip("\"' ") if title else "", read.text[front.end() :])
+    return Converted(title, read.text[front.end() :])
+
+
+def _front_title(front: str) -> str | None:
+    """The title in front matter, if any. None for a text that only stands between two rules."""
+    import yaml
+
+    with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        fields = yaml.load(front, yaml.BaseLoader)
+        if isinstance(fields, dict) and "title" in fields and isinstance(fields["title"], str):
+            return fields["title"]
+    if not _FRONT_FIELD.match(_FRONT_REMARKS.sub("", front)):
+        return None
+    title = _FRONT_TITLE.search(front)  # TOML, or YAML with a slip such as an unquoted colon.
+    return title[1].strip("\"' ") if title else ""
 
 
 def _html(file: _File) -> Converted:

@@ -1,6 +1,7 @@
 """Reading HTML: a page's own content as Markdown, and the links that a crawl may follow."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urljoin
@@ -20,8 +21,29 @@ _FRAME_NAMES = re.compile(r"(site-|page-|main-|top-)?(header|footer|sidebar|menu
 _MENU_LINKS = 5
 _NUMBERED_ITEMS = 500
 _WIDE_SPAN = re.compile(r"\d{3}")
+# XHTML may start with one, about which Beautiful Soup would print a warning.
+_XML_DECLARATION = re.compile(r"\A<\?xml[^>]*>")
+_PERMALINKS = {"#", "¶", "§", "🔗"}
+_HEADING = re.compile("h[1-6]$")
+_TABLE_PARTS = ["thead", "tbody", "tfoot", "tr", "td", "th", "caption"]
+# The converter does not know these as blocks, and would run their text together.
+_OTHER_BLOCKS = ["details", "summary", "header", "footer", "aside", "address", "center", "fieldset", "legend"]
+_EXPONENT = re.compile(r"[-+\u2212]?\d+")
 
-_markdown = MarkdownConverter(
+
+class _Converter(MarkdownConverter):
+    def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Fence code with more backticks than it holds, or its own would end the block."""
+        fence = "`" + max(re.findall("``+", text), key=len, default="``")
+        code = re.sub(r"\A[ \n]*\n", "", text).rstrip(" \n")
+        return f"\n\n{fence}\n{code}\n{fence}\n\n" if text else ""
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Keep a power or a footnote's number from joining the number before it."""
+        return f"^{text}" if _EXPONENT.fullmatch(text) else text
+
+
+_markdown = _Converter(
     heading_style="ATX",
     bullets="-",
     escape_underscores=False,
@@ -32,20 +54,23 @@ _markdown = MarkdownConverter(
 
 def read(markup: str, url: str) -> tuple[str, str]:
     """The page's title, and its content without the site's navigation."""
-    page = BeautifulSoup(markup, "lxml")
-    stated = page.title.get_text() if page.title else ""
+    page = BeautifulSoup(_XML_DECLARATION.sub("", markup), "lxml")
+    stated = next((tag.get_text() for tag in page.find_all("title") if not tag.find_parent("svg")), "")
     main = _main_part(page)
     content = main or page.body
     if content is None:
         return stated, ""
     _drop_navigation(content, has_frame=main is None)
     _simplify_giants(content)
+    _mark_blocks(content)
     for link in content.find_all("a", href=True):
         target = _absolute(url, str(link["href"]))
         # Without its address, a link is written as its text. Most links in a heading are to itself.
         keep = target.startswith(("http://", "https://", "mailto:")) and not str(link["href"]).startswith("#")
         link.attrs = {"href": target.replace(" ", "%20")} if keep else {}
     heading = content.find("h1")
+    for line_break in heading.find_all("br") if heading else ():
+        line_break.append(" ")
     title = heading.get_text().strip() if heading else ""
     return title or stated, re.sub(r"\n{3,}", "\n\n", _markdown.convert_soup(content))
 
@@ -82,8 +107,37 @@ def _simplify_giants(content: Tag) -> None:
         del cell["colspan"]
 
 
+def _mark_blocks(content: Tag) -> None:
+    """Make plain blocks of the tables that only lay a page out, as a Markdown cell holds one line."""
+    blocks = list(content.find_all(_OTHER_BLOCKS))
+    for table in content.find_all("table"):
+        parts = list(_parts_of(table))
+        if not any(part.name == "th" for part in parts) and any(map(_holds_blocks, parts)):
+            blocks += [table, *parts]
+    for block in blocks:
+        block.name = "div"
+
+
+def _parts_of(table: Tag) -> Iterator[Tag]:
+    """Its rows and cells, without those of the tables inside it."""
+    for part in table.children:
+        if isinstance(part, Tag) and part.name in _TABLE_PARTS:
+            yield part
+            yield from () if part.name in ("td", "th") else _parts_of(part)
+
+
+def _holds_blocks(cell: Tag) -> bool:
+    """Whether it holds code, a table or a section. A heading alone may only be the name of a column."""
+    inner = [tag for tag in cell.descendants if isinstance(tag, Tag)] if cell.name == "td" else []
+    heading = next((tag for tag in inner if _HEADING.match(tag.name)), None)
+    has_section = heading is not None and heading.get_text(strip=True) != cell.get_text(strip=True)
+    return has_section or any(tag.name in ("pre", "table") for tag in inner)
+
+
 def _is_navigation(tag: Tag) -> bool:
     if tag.name in _NEVER_TEXT or tag.get("role") in _NAVIGATION_ROLES:
+        return True
+    if tag.name == "a" and str(tag.get("href")).startswith("#") and tag.get_text().strip() in _PERMALINKS:
         return True
     return _is_named(tag, _NAVIGATION_NAMES)
 
@@ -99,11 +153,7 @@ def _is_named(tag: Tag, names: re.Pattern[str]) -> bool:
     named = any(
         names.fullmatch(name.lower()) for name in [*tag.get_attribute_list("class"), str(tag.get("id"))]
     )
-    return (
-        named
-        and not re.fullmatch("h[1-6]", tag.name)
-        and not (tag.find(["h1", "h2", "h3"]) and tag.find("p"))
-    )
+    return named and not _HEADING.match(tag.name) and not (tag.find(["h1", "h2", "h3"]) and tag.find("p"))
 
 
 def _is_menu(tag: Tag) -> bool:
@@ -125,6 +175,7 @@ class Directions:
 
 
 def directions(markup: str, url: str) -> Directions:
+    markup = _XML_DECLARATION.sub("", markup)
     page = BeautifulSoup(markup, "lxml", parse_only=SoupStrainer(["a", "base", "meta", "frame"]))
     if base := page.find("base", href=True):
         url = _absolute(url, str(base["href"]))

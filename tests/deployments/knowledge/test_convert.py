@@ -62,8 +62,58 @@ def test_a_page_is_read_in_the_encoding_that_it_declares(declared, written_in, t
     assert convert(page.encode(written_in), "a.html").text == text
 
 
-def test_front_matter_gives_the_title_and_is_dropped():
-    assert convert(b'---\ntitle: "Hours"\ntags: [a]\n---\nNine.', "a.md") == Converted("Hours", "Nine.")
+@pytest.mark.parametrize(
+    ("front", "title"),
+    [
+        ('---\ntitle: "Hours"\ntags: [a]\n---', "Hours"),
+        ("---\n# Copyright Acme\ntitle: Hours\n---", "Hours"),
+        ("---\n# Copyright Acme\nweight: 3\n---", ""),
+        ("\n---\n\nDate created: 2024-02-30\ntitle: 'It''s open'  # for now\n---", "It's open"),
+        ("---\ntitle: >-\n  Opening\n  hours\n---", "Opening hours"),
+        ("---\ntitle: Hours: the facts\n---", "Hours: the facts"),
+        ('+++\ntitle = "Hours"\n+++', "Hours"),
+    ],
+)
+def test_front_matter_gives_the_title_and_is_dropped(front, title):
+    assert convert(f"{front}\nNine.".encode(), "a.md") == Converted(title, "Nine.")
+
+
+def test_a_text_between_two_rules_is_no_front_matter():
+    text = "---\n\nNote: we close at five.\n\n---\n\nNine."
+
+    assert convert(text.encode(), "a.md").text == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "# Using C#"),
+        ("a.md", "# Using C# ##"),
+        ("a.html", "<h1>Using<br>C#<span><a href='#using'>#</a></span></h1>"),
+        ("a.html", "<body><svg><title>Icon</title></svg><title>Using C#</title>"),
+    ],
+)
+def test_a_title_is_what_a_reader_sees(name, text):
+    assert convert(text.encode(), name).title == "Using C#"
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<details><summary>Card?</summary>Yes.</details><details>No.</details>", "Card?\n\nYes.\n\nNo."),
+        ("Up to 10<sup>3</sup> rows, from the 1<sup>st</sup>", "Up to 10^3 rows, from the 1st"),
+        ("<pre>```\n# code\n```</pre><h2>Next</h2>", "````\n```\n# code\n```\n````\n\n## Next"),
+        ("<table><tr><td><h2>Refunds</h2><p>30 days</table>", "## Refunds\n\n30 days"),
+        ("<table><tr><td class=linenos>1 2<td><pre>if a:\n  b</pre></table>", "```\nif a:\n  b\n```"),
+        (
+            "<table><tr><td>Prices<table><tr><th>Tea<tr><td>2</table></table>",
+            "Prices\n\n| Tea |\n| --- |\n| 2 |",
+        ),
+        ("<table><tr><td><h3>Tea</h3><tr><td>2</table>", "| Tea |\n| --- |\n| 2 |"),
+    ],
+)
+def test_a_pages_blocks_stay_apart(page, text):
+    assert convert(page.encode(), "a.html").text == text
 
 
 @pytest.mark.parametrize(
@@ -96,6 +146,15 @@ def test_a_page_may_declare_its_own_charset():
     page = '<meta charset="shift_jis"><title>返品</title><p>三十日以内です。'.encode("shift_jis")
 
     assert convert(page, "a.html") == Converted("返品", "三十日以内です。")
+
+
+def test_a_server_that_says_latin_1_means_what_a_browser_shows():
+    assert convert("“5 €”".encode("cp1252"), media_type="text/html; charset=ISO-8859-1").text == "“5 €”"
+
+
+@pytest.mark.filterwarnings("error")
+def test_xhtml_is_read_without_a_warning():
+    assert convert(b'<?xml version="1.0"?><html><body><p>Nine.' + b" " * 500, "a.html").text == "Nine."
 
 
 def test_a_word_file_keeps_its_headings():
