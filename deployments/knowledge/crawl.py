@@ -1,6 +1,7 @@
 """Crawling a site: one request at a time, and only under the address given."""
 
 import asyncio
+import codecs
 import hashlib
 import mimetypes
 import re
@@ -36,7 +37,9 @@ _PAGE_SUFFIXES = {*convert.SUFFIXES, ".php", ".asp", ".aspx", ".jsp"}
 # Some rules have a colon too, as in "max-image-preview: none".
 _CRAWLER_NAME = re.compile(r"(?!max-|unavailable_after)[\w-]+")
 _HTML = ("text/html", "application/xhtml+xml")
-_ASSETS = ("image/", "audio/", "video/", "font/", "text/css", "text/javascript", "text/x-", "application/zip")
+_ASSETS = ("image/", "audio/", "video/", "font/", "text/css", "application/zip")
+# Such an address is requested, because a page may be called "next.js" or "stdio.h".
+_CODE = ("text/javascript", "application/javascript", "text/x-")
 
 
 class _Unavailable(Exception):
@@ -66,10 +69,13 @@ class Crawl:
         path = PurePosixPath(self._start.path)
         self._folder = path.parent if path.suffix.lower() in _PAGE_SUFFIXES else path
         self._known = list(known)
+        self._has_added_known = False
+        self._first: _Answer | None = None
         self._robots = Protego.parse("")
         self._waiting: deque[httpx2.URL] = deque()
         self._seen: set[str] = set()
         self._contents: set[bytes] = set()
+        self._texts: set[bytes] = set()
         self._next_request = 0.0
         self._bytes = self._failures = 0
         self.warning = ""
@@ -94,6 +100,8 @@ class Crawl:
                 return None
             if read := await self._visit(self._waiting.popleft()):
                 return read
+        if self._first and len(self._texts) == 1 and len(self._known) > 1:
+            await self._refuse_notice(self._first)
         return None
 
     async def _begin(self) -> Read | None:
@@ -112,10 +120,9 @@ class Crawl:
                 )
             if answer.status != 200:
                 raise SourceError(f"The site answered with HTTP {answer.status}.")
+            self._first = answer
             first = await self._read(answer)
             await self._read_sitemaps()
-            if not self._waiting:
-                await self._refuse_notice(answer)
         except _Unavailable as error:
             raise SourceError(f"The site cannot be reached. {error}") from None
         except _TooLarge:
@@ -124,14 +131,18 @@ class Crawl:
 
     async def _refuse_notice(self, first: _Answer) -> None:
         """Raise if the site's only page also stands in for an earlier one, as it does during maintenance."""
-        earlier = (httpx2.URL(address) for address in self._known if address not in self._seen)
-        others = [url for url in earlier if self._may_visit(url)]
-        if len(self._known) > 1 and others:
-            answer = await self._get(others[-1])
-            if answer.data == first.data or (
-                answer.status in _MOVED_FOR_NOW and answer.redirect == first.url
-            ):
-                raise SourceError("The site shows the same page at every address, so it seems to be down.")
+        earlier = (url for url in map(httpx2.URL, self._known[::-1]) if url not in (self._start, first.url))
+        if (url := next(filter(self._may_visit, earlier), None)) is None:
+            return
+        try:
+            answer = await self._get(url)
+        except _Unavailable as error:
+            raise SourceError(f"The site stopped answering. {error}") from None
+        except _TooLarge:
+            return
+        is_sent_back = answer.status in _MOVED_FOR_NOW and answer.redirect == first.url
+        if is_sent_back or await asyncio.to_thread(_look_the_same, first, answer):
+            raise SourceError("The site shows the same page at every address, so it seems to be down.")
 
     async def _visit(self, url: httpx2.URL) -> Read | None:
         try:
@@ -168,12 +179,19 @@ class Crawl:
         if not rules.isdisjoint(["noindex", "none"]):
             return None
         read = await asyncio.to_thread(read_file, url, answer.data, answer.media_type, url)
+        if read.text:
+            # One page at two addresses may differ in what no reader sees, such as a token.
+            text = hashlib.sha256(f"{read.title}\0{read.text}".encode()).digest()
+            if text in self._texts:
+                return None
+            self._texts.add(text)
         return None if is_page and read.error == NO_TEXT else read
 
     async def _add_known(self) -> None:
         """Visit the last crawl's pages too. What has just failed may have been the only way to them."""
-        known, self._known = self._known, []
-        await self._add(known)
+        if not self._has_added_known:
+            self._has_added_known = True
+            await self._add(self._known)
 
     async def _add(self, addresses: Iterable[str]) -> None:
         # Checking a sitemap's 50,000 addresses takes seconds, which the shared event loop cannot spare.
@@ -304,7 +322,16 @@ def _is_document(url: httpx2.URL, media_type: str) -> bool:
     """Code, data and feeds are text too, but they answer no questions."""
     if PurePosixPath(url.path).suffix.lower() in convert.SUFFIXES:
         return True
+    if (mimetypes.guess_type(url.path)[0] or "").startswith(_CODE):
+        return media_type.startswith(_HTML)
     return media_type.startswith((*_HTML, "text/markdown", "text/plain", "application/pdf"))
+
+
+def _look_the_same(first: _Answer, other: _Answer) -> bool:
+    """Whether they have one title or one text. A notice's text may hold the time, or the request's ID."""
+    url = str(first.url)
+    ours, theirs = (read_file(url, each.data, each.media_type, url) for each in (first, other))
+    return bool(theirs.text) and (ours.title or ours.text) == (theirs.title or theirs.text)
 
 
 def _sitemap(data: bytes) -> tuple[list[str], list[str]]:
@@ -314,6 +341,8 @@ def _sitemap(data: bytes) -> tuple[list[str], list[str]]:
             data = zlib.decompressobj(wbits=31).decompress(data, convert.MARKUP_BYTES)
         except zlib.error:
             return [], []
+    if data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"http"):  # The protocol's plain form.
+        return [], data[: convert.MARKUP_BYTES].decode("utf-8-sig", "replace").split()
     xml = BeautifulSoup(data[: convert.MARKUP_BYTES], "xml")
     listed = [location.get_text().strip() for location in xml.find_all("loc")]
     return (listed, []) if xml.find("sitemapindex") else ([], listed)

@@ -208,6 +208,46 @@ def test_a_notice_at_every_address_deletes_nothing(library, docs, elsewhere):
     assert "same page at every address" in library.status["error"]
 
 
+@pytest.mark.parametrize(
+    "notice", ["<!-- Request {0} -->", "<p>Request {0}", '<a href="/docs/status">Status</a><!-- {0} -->']
+)
+def test_a_notice_may_have_a_link_or_differ_at_each_request(library, docs, notice):
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages = {
+        path: HTMLResponse("<h1>Back soon</h1>" + notice.format(number))
+        for number, path in enumerate([*docs.pages, "/docs/status"])
+    }
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("failed", 3)
+
+
+def test_a_notice_deletes_nothing_though_the_sitemap_is_still_served(library, docs):
+    library.add(url=f"{docs.url}/docs/")
+    sitemap = PlainTextResponse("\n".join(docs.url + path for path in docs.pages))
+    docs.pages = dict.fromkeys(docs.pages, page("Maintenance", "Back soon.")) | {"/sitemap.xml": sitemap}
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("failed", 3)
+
+
+def test_a_page_is_told_by_what_it_shows_and_not_by_its_address(library, site):
+    site.pages = {
+        "/": page("Home", "Hi.", "next.js", "code.js", "a", "a?utm_source=menu"),
+        "/next.js": page("Next.js", "Supported."),
+        "/code.js": PlainTextResponse("let a = 1"),
+        "/a": [page("A", f"Text.<!-- Token {number} -->") for number in range(2)],
+        "/sitemap.xml": PlainTextResponse(f"{site.url}/listed\r\n"),
+        "/listed": page("Listed", "In a plain sitemap."),
+    }
+
+    library.add(url=site.url)
+
+    assert paths(library, site) == ["", "/a", "/listed", "/next.js"]
+
+
 def test_a_site_may_shrink_to_one_page(library, docs):
     library.add(url=f"{docs.url}/docs/")
     docs.pages = {"/docs/": page("Welcome", "That is all.")}
