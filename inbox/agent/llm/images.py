@@ -10,6 +10,8 @@ from inbox.agent.llm.shapes import ChatMessage, Image, Prompt
 _LONGEST_SIDE = 1568
 _MOST_BYTES = 3_500_000
 _MOST_PIXELS_TO_DECODE = 50_000_000
+# Gemini takes no GIF, and OpenAI no animated one. A phone's JPEG with a second picture inside is an "MPO".
+_SENT_AS_THEY_ARE = ("JPEG", "PNG", "WEBP")
 _TOO_LARGE = "\n(An attached image has too many pixels to be shown.)"
 
 
@@ -33,12 +35,15 @@ def _scale(image: Image) -> Image | None:
     try:
         with PIL.Image.open(io.BytesIO(image.data), formats=("JPEG", "PNG", "WEBP", "GIF")) as original:
             small = max(original.size) <= _LONGEST_SIDE and len(image.data) <= _MOST_BYTES
-            if small and original.format != "GIF":  # Gemini takes no GIF, and OpenAI no animated one.
+            if small and original.format in _SENT_AS_THEY_ARE:
                 return Image(original.get_format_mimetype() or image.media_type, image.data)
             original.draft("RGB", (_LONGEST_SIDE, _LONGEST_SIDE))
             if original.width * original.height > _MOST_PIXELS_TO_DECODE:
                 return None
-            picture = PIL.ImageOps.exif_transpose(original).convert("RGBA")
+            upright = PIL.ImageOps.exif_transpose(original)
+            if upright.mode == "I;16":  # Converting would clip its greys to white.
+                upright = upright.point(lambda grey: grey / 256)
+            picture = upright.convert("RGBA")
     except PIL.Image.DecompressionBombError:
         return None
     except (OSError, ValueError, SyntaxError):

@@ -300,6 +300,24 @@ async def test_images_are_scaled_to_what_vendors_take(vendors, shape, size, kind
     assert (sent.size, sent.format, source["media_type"]) == (size, kind, f"image/{kind.lower()}")
 
 
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        (PIL.Image.new("L", (40, 30), 128), {"format": "MPO", "append_images": [PIL.Image.new("L", (4, 3))]}),
+        (PIL.Image.new("I;16", (1600, 30), 128 * 256), {"format": "PNG"}),
+    ],
+)
+async def test_a_phones_photo_and_a_16_bit_scan_arrive_as_they_look(vendors, image, options):
+    image.save(encoded := io.BytesIO(), save_all="append_images" in options, **options)
+    attached = llm.Image("image/jpeg", encoded.getvalue())
+
+    await ask(vendors.model("anthropic"), QUESTION._replace(images=(attached,)))
+
+    source = vendors.requests[0]["messages"][0]["content"][-1]["source"]
+    sent = PIL.Image.open(io.BytesIO(base64.b64decode(source["data"])))
+    assert (source["media_type"], sent.getpixel((0, 0))) == ("image/jpeg", (128, 128, 128))
+
+
 async def test_an_image_too_large_to_decode_is_named_and_left_out(vendors):
     await ask(vendors.model("openai"), QUESTION._replace(images=(picture((8000, 8000), "PNG", "1"),)))
 
