@@ -88,6 +88,7 @@ class Connection:
         calls = response.tool_calls
         into.finish_reason = "tool_calls" if calls else "stop"
         if response.finish_reason == "length":
+            into.lost_call = bool(calls)
             into.finish_reason, calls = "length", calls[:-1]  # The last one's arguments are not all there.
         for index, call in enumerate(calls):
             into.calls[index] = Call(call.tool_call_id, call.tool_name, messages.arguments(call))

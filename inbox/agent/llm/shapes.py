@@ -101,6 +101,8 @@ class Completion:
     output_tokens: int = 0
     finish_reason: str = ""
     """Empty while it streams. "length" means that the answer was cut at the limit on output."""
+    lost_call: bool = False
+    """That limit fell inside a tool call, which is left out of `calls`."""
     cost: float | None = None
     """None if the model has no known price."""
     model: str = ""

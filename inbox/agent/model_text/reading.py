@@ -10,6 +10,7 @@ from inbox.agent.model_text import prose, reasoning, silence, written_calls
 
 _LONGEST_TAG = 80
 _BRACKET = re.compile(r"[<\[{◁]")
+_VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\u2800\u3164\ufeff]")
 _LAST_SENTENCE = re.compile(r"(?:\A|(?<=[\n.!?。]))(?=[^\n]*\Z)")
 _DECORATION = " \t*_`~\"'“‘«「【(#>"  # noqa: RUF001
 _STARTS_OF_CALLS = ("functools", "functions.", "default_api.", "commentary to=functions.", "print(", "call:")
@@ -35,7 +36,8 @@ class Reader:
         text = reasoning.without_reasoning(raw, finished=finished)
         call = written_calls.first_call(text, self.tools)
         said = silence.without_silence(text[:call].rstrip(), expected=self.may_stay_silent)
-        return Reading(said or "", silent=said is None, wrote_call=call is not None)
+        shown = said if said and _VISIBLE.search(said) else ""
+        return Reading(shown, silent=said is None, wrote_call=call is not None)
 
     def read_so_far(self, raw: str) -> str:
         """The part of an unfinished text that cannot turn out to be reasoning, a marker or a call."""

@@ -31,6 +31,7 @@ _CONFIG = (
 _MOST_STEPS = limits.TOOL_CALLS_PER_TURN + 2
 _MOST_REMINDERS = 2
 _CUT_SHORT = "(Cut short: the model reached its limit on output.)"
+_NOTHING_POSTED = "(Nothing was posted.)"
 _DO_NOT_KNOW = "I could not find an answer to that in my documents."
 
 
@@ -150,12 +151,14 @@ class _Run:
         for _ in range(1 + _MOST_REMINDERS):
             completion = await self._model.ask(self._steps, reminders)
             reading = self._reader.read(completion.raw_text)
+            if reminders and reading.text == _NOTHING_POSTED:  # It copied what stood for its last answer.
+                reading = reading._replace(text="")
             flaw = self._flaw(completion, reading)
             insists_on_silence = reading.silent and reminders and flaw is _NO_ANSWER
             if flaw is None or insists_on_silence:
                 return completion, reading.text
             reminders += [
-                llm.ChatMessage("assistant", reading.text or "(Nothing was posted.)"),
+                llm.ChatMessage("assistant", reading.text or _NOTHING_POSTED),
                 llm.ChatMessage("user", f"[Automatic notice] {flaw.reminder}"),
             ]
         assert flaw is not None
@@ -166,6 +169,8 @@ class _Run:
             return None
         if reading.wrote_call:
             return _WRITTEN_CALL
+        if completion.lost_call:
+            return _NO_ROOM
         if reading.text:
             return None
         if completion.finish_reason == "length" and not reading.silent:

@@ -55,6 +55,8 @@ UNUSABLE = pytest.mark.parametrize(
         ("<think>Hm.</think>", "no answer"),
         (f"One moment. {WRITTEN_CALL}", "tool parser"),
         (Say("<think>On and on", finish_reason="length"), "output tokens"),
+        (Say("I'll refund it.", calls=[("refund", '{"ord')], finish_reason="length"), "output tokens"),
+        ("\u200b", "no answer"),
     ],
 )
 
@@ -101,6 +103,13 @@ def test_an_ignored_message_is_owed_no_answer(bot, model):
     bot.send("buy now")
 
     assert (bot.received, states(bot)) == ([], {"buy now": "ignored"})
+
+
+def test_what_stands_for_an_empty_answer_is_not_posted_when_the_model_copies_it(bot, model):
+    model.respond = lambda request: request["messages"][-2]["content"]
+    model.script.append("")
+
+    assert (bot.send("how?").outcome, bot.replies) == ("failed", [])
 
 
 def test_an_answer_that_ran_out_of_tokens_is_marked_as_cut(bot, model):
