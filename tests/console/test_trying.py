@@ -121,6 +121,28 @@ def test_answering_now_on_a_disabled_deployment_says_that_it_waits(bot, operator
     )
 
 
+def test_sending_and_retrying_on_a_disabled_deployment_say_that_they_wait(
+    bot, model, receiver, worker, operator
+):
+    receiver.fail(403)
+    model.script.extend(["Refused.", Say(status=401), "A draft."])
+    bot.send("one")
+    broken = bot.send("two").admission
+    bot.edit(attention_policy="proactive", review_unprompted=True)
+    model.verdicts.append(verdict(True))
+    bot.send("how do I log in?", room="ops")
+    bot.edit(enabled=False)
+
+    for url in (
+        f"/admin/deliveries/{Delivery.objects.get(text='Refused.').pk}/resend/",
+        f"/admin/deliveries/{Delivery.objects.drafts().get().pk}/approve/",
+        f"/admin/admissions/{broken.pk}/retry/",
+    ):
+        assert "once the Deployment is enabled" in operator.post(url, follow=True).text
+    worker.drain()
+    assert bot.replies == []
+
+
 def test_parts_that_are_resent_from_the_top_of_the_list_arrive_in_order(
     bot, model, receiver, worker, operator, monkeypatch
 ):

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from channels_app.console.watch.pages import Request, back, cleaned, fragment, needs, reporting
 from channels_app.console.watch.review_views import for_people
+from channels_app.console.watch.wording import promise
 from channels_app.queries import NOT_DELIVERED, not_delivered
 from deployments.models import Agent
 from inbox import actions, queries
@@ -106,6 +107,7 @@ def sidebar(request: Request, agent_id: UUID) -> HttpResponse:
 def repair(request: Request, admission_id: int, verb: str) -> HttpResponse:
     admission = get_object_or_404(Admission, pk=admission_id, listed=True)
     retry = verb == "retry"
-    with reporting(request, "It will run again." if retry else "Dismissed."):
+    deployment = admission.turn.session.deployment if admission.turn else None
+    with reporting(request, promise("It will run again", deployment) if retry else "Dismissed."):
         (actions.retry_admission if retry else actions.dismiss_admission)(admission, actor=request.user)
     return back(request, reverse("admin:inbox_admission_changelist"))

@@ -25,7 +25,7 @@ from channels_app.console.watch.pages import (
 from channels_app.console.watch.review_views import for_people
 from channels_app.console.watch.searching import matching_words
 from channels_app.console.watch.story import RUN_DETAIL
-from channels_app.console.watch.wording import OUTCOMES, on_screen
+from channels_app.console.watch.wording import OUTCOMES, on_screen, promise
 from channels_app.models import Delivery
 from channels_app.queries import with_shown_outcome
 from deployments.models import Agent, Deployment
@@ -122,7 +122,7 @@ def _deliveries(before: int | None, deployment: Deployment | None, state__exact:
 @require_POST
 def resend(request: Request, delivery_id: int) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=delivery_id)
-    with reporting(request, "It will be sent again."):
+    with reporting(request, promise("It will be sent again", delivery.deployment)):
         resend_delivery(delivery, actor=request.user, force="force" in request.POST)
     return back(request, reverse("admin:channels_app_delivery_changelist"))
 

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from channels_app.actions import approve_draft, dismiss_delivery
 from channels_app.console.watch.pages import READ, WRITE, Request, back, needs, reporting
+from channels_app.console.watch.wording import promise
 from channels_app.models import Delivery
 from deployments.models import Agent
 from inbox.actions import end_handover
@@ -50,7 +51,9 @@ def for_people(request: Request, agent: Agent | None) -> ForPeople:
 def approve(request: Request, delivery_id: int) -> HttpResponse:
     draft = get_object_or_404(Delivery, pk=delivery_id)
     unsent = "Approved. Its question came with no way to reply, so it is only in the API."
-    with reporting(request, unsent if draft.is_only_for_api else "It will be sent."):
+    with reporting(
+        request, unsent if draft.is_only_for_api else promise("It will be sent", draft.deployment)
+    ):
         approve_draft(draft, actor=request.user, text=request.POST.get("text"))
     return _to_inbox(request)
 

@@ -2,6 +2,7 @@
 
 from channels_app.models import Delivery
 from channels_app.queries import NOT_DELIVERED
+from deployments.models import Deployment
 from inbox.messages.reasons import Outcome
 
 OUTCOMES = (
@@ -27,6 +28,11 @@ def shown_state(delivery: Delivery) -> str:
     if delivery.is_only_for_api:
         return "api_only"
     return "retrying" if delivery.state == Delivery.State.PENDING and delivery.error else delivery.state
+
+
+def promise(what: str, deployment: Deployment | None) -> str:
+    """Finish a sentence about work that will be done. A disabled Deployment's work waits."""
+    return f"{what} once the Deployment is enabled." if deployment and not deployment.enabled else f"{what}."
 
 
 def on_screen(code: str) -> str:
