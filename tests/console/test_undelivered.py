@@ -102,9 +102,9 @@ def test_the_tokens_of_every_paid_call_are_counted_but_trials_spend_no_token_bud
 
 
 @pytest.mark.store
-@pytest.mark.parametrize("words", ["ПРИВЕТ", "école (a.b)", "ΟΔΌΣ", "ÅSA"])
+@pytest.mark.parametrize("words", ["ПРИВЕТ", "école (a.b)", "ΟΔΌΣ", "ÅSA", "ŞİFRE", "içerik"])
 def test_search_ignores_the_case_of_any_letter(bot, console, words):
-    wanted = bot.send("Привет, ÉCOLE (A.B), οδός", sender_name="Åsa", room="ops")
+    wanted = bot.send("Привет, ÉCOLE (A.B), οδός, şifre, İÇERİK", sender_name="Åsa", room="ops")
     bot.send("école (axb)", room="ops")
     assert listed(console, q=words) == [wanted.pk]
 

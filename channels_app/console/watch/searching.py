@@ -8,6 +8,7 @@ from deployments.models import Deployment
 from inbox.models import Alias
 
 _NUMBERED = re.compile(r"(?:(message|turn|session) *|#)?([0-9]{1,18})", re.IGNORECASE)
+_TURKISH_I = set("iI\u0130\u0131")
 _ID_FIELDS = {"message": "pk", "turn": "turn", "session": "turn__session"}
 
 
@@ -32,6 +33,7 @@ def _contains(field: str, words: str) -> Q:
 def _in_any_case(character: str) -> str:
     cases = {character, character.lower(), character.upper(), character.upper().lower()}
     cases |= {"ς"} if character.upper() == "Σ" else set()
+    cases |= _TURKISH_I if character in _TURKISH_I else set()
     return f"(?:{'|'.join(map(re.escape, sorted(cases)))})"
 
 
