@@ -7,7 +7,7 @@ from channels_app.models import Room
 from deployments.admin import stale
 from deployments.admin.base import ConsoleAdmin
 from deployments.admin.forms import ActionForm
-from deployments.models import ModelEndpoint
+from deployments.models import McpServer, ModelEndpoint
 from deployments.users.permissions import make_groups
 from tests.console.forms import HOSTILE, Console, errors, form_values, page_of
 from tests.factories import AgentFactory, UserFactory
@@ -162,6 +162,13 @@ def test_deleting_the_default_model_names_what_stops_working(console, make_bot, 
     asked = console.get(page_of(endpoint, "delete")).text
     assert "will stop answering: Ada." in asked
     assert "no judge to say when to speak: Help." in asked
+
+
+def test_deleting_an_mcp_server_names_the_agents_that_lose_its_tools(console):
+    server = McpServer.objects.create(name="shop", transport="stdio", command=["true"])
+    AgentFactory(name="Ada", tools=["shop_*"])
+    AgentFactory(name="Bea", tools=["remind"])
+    assert "will lose its tools: Ada." in console.get(page_of(server, "delete")).text
 
 
 def test_closing_a_room_and_removing_a_rule_ask_first(console, pages, room):

@@ -12,8 +12,9 @@ from deployments import actions
 from deployments.admin.base import actor_of
 from deployments.admin.fields import Cards, LinesField, PairsField, Textarea, WriteOnlyTextarea
 from deployments.admin.forms import RowForm, Section
-from deployments.models import McpServer
+from deployments.models import Agent, McpServer
 from inbox.agent.tools import mcp
+from inbox.agent.tools.catalogue import could_name
 from judges.consult.model_checks import Check
 
 _TRANSPORT_HINTS = {
@@ -70,6 +71,12 @@ class McpServerAdmin(StatusAdmin, TestableAdmin):
             return [Check("tools", True, mcp.check(server, remember=as_saved))]
         except ExplainedError as failure:
             return [Check("tools", False, str(failure))]
+
+    def consequence_of_deleting(self, row: McpServer) -> str:
+        agents = Agent.objects.filter(archived=False).only("name", "tools").order_by("name")
+        users = ", ".join(agent.name for agent in agents if could_name(agent.tools, row))
+        loss = f"These Agents will lose its tools: {users}. " if users else ""
+        return loss + self.deletion_warning
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return actor_of(request).is_superuser
