@@ -13,6 +13,8 @@ _SCHEMAS = (*_COMBINATIONS, "items", "prefixItems", "additionalProperties", "not
 def clean_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
     """The schema as a plain object. It may allow more than before: a tool checks its own arguments."""
     cleaned = _clean(schema)
+    # A model that refers to itself has only a reference at the top.
+    cleaned = _referred_to(cleaned.pop("$ref", ""), cleaned) | cleaned
     properties = cleaned.get("properties", {})
     # OpenAI and Anthropic refuse these at the top level.
     for keyword in _COMBINATIONS:
@@ -27,9 +29,16 @@ def _properties(branch: Any, root: Mapping[str, Any]) -> dict[str, Any]:
     match branch:
         case {"properties": dict(properties)}:
             return properties
-        case {"$ref": str(reference)} if reference.count("/") == 2:
-            _, section, name = reference.split("/")
-            return _properties(root.get(section, {}).get(name), {})
+        case {"$ref": reference}:
+            return _properties(_referred_to(reference, root), {})
+    return {}
+
+
+def _referred_to(reference: Any, root: Mapping[str, Any]) -> dict[str, Any]:
+    match str(reference).split("/"):
+        case ["#", section, name] if section in _SCHEMAS_BY_NAME:
+            found = root.get(section, {}).get(name)
+            return found if isinstance(found, dict) else {}
     return {}
 
 
@@ -44,7 +53,10 @@ def _clean(schema: Any) -> Any:
             cleaned[keyword] = {name: _clean(item) for name, item in value.items()}
         elif not _is_refused(keyword, value):
             cleaned[keyword] = _clean(value) if keyword in _SCHEMAS else value
-    if cleaned.get("type") == "array":
+    if isinstance(items := cleaned.get("items"), list):  # The older drafts' tuple.
+        cleaned["items"] = {"anyOf": items} if items else {}
+    kinds = cleaned.get("type")
+    if "array" in (kinds if isinstance(kinds, list) else [kinds]):
         cleaned.setdefault("items", {})  # OpenAI refuses an array without it.
     return cleaned
 

@@ -122,6 +122,26 @@ def test_a_schema_keeps_its_meaning_where_vendors_allow_it():
     }
 
 
+@pytest.mark.parametrize("provider", ["openai", "openai_responses"])
+async def test_a_schema_that_is_only_a_reference_goes_out_as_an_object(vendors, provider):
+    node = {"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}, "required": ["next"]}
+    tool = ToolSpec("walk", "Walk.", {"$ref": "#/$defs/Node", "$defs": {"Node": node}})
+
+    await ask(vendors.model(provider), tools=(tool,))
+
+    [sent] = vendors.requests[0]["tools"]
+    schema = sent.get("function", sent)["parameters"]
+    assert (list(schema["properties"]), schema["required"], "$ref" in schema) == (["next"], ["next"], False)
+
+
+def test_every_kind_of_array_gets_one_schema_for_its_items():
+    arrays = {"maybe": {"type": ["array", "null"]}, "pair": {"type": "array", "items": [{"type": "string"}]}}
+
+    cleaned = clean_schema({"properties": arrays})["properties"]
+
+    assert [each["items"] for each in cleaned.values()] == [{}, {"anyOf": [{"type": "string"}]}]
+
+
 async def test_anthropic_is_asked_to_cache_the_instructions_and_the_conversation(vendors):
     await ask(vendors.model("anthropic"))
 
