@@ -200,7 +200,14 @@ async def _open_program(server: McpServer, stack: AsyncExitStack) -> Any:
     program = StdioServerParameters(command=server.command[0], args=server.command[1:], env=server.secrets)
     # Its error output could quote its secrets.
     transport = stdio_client(program, errlog=stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
-    return await stack.enter_async_context(Client(transport, validate_tool_results=False))
+    try:
+        return await stack.enter_async_context(Client(transport, validate_tool_results=False))
+    except (FileNotFoundError, PermissionError) as error:
+        # The program is not quoted: a whole command line, given by mistake, may hold a secret.
+        raise ExplainedError(
+            f"Its program could not be started: {error.strerror}. Check that it is installed on the host "
+            "that runs AstraBox, and give each argument apart from it."
+        ) from None
 
 
 async def _open_address(server: McpServer, stack: AsyncExitStack) -> Any:

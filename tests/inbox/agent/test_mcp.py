@@ -81,6 +81,13 @@ def test_a_result_keeps_its_embedded_resources(server, make_bot, model):
     assert bot.received[-1]["files"] == [{"name": "map.png", "media_type": "image/png", "data": "iVBORw=="}]
 
 
+def test_doctor_says_that_a_program_was_not_found(admin):
+    fields = {"name": "lib", "transport": "stdio", "command": ["no-such-program --stdio"]}
+    save_mcp_server(None, fields, actor=admin)
+    (finding,) = doctor.mcp_servers()
+    assert "could not be started: No such file or directory" in finding.text
+
+
 @pytest.mark.parametrize(
     ("suffix", "token", "level", "text"),
     [("", TOKEN, "ok", "lib_read"), ("", "wrong", "error", "HTTP 401"), ("x", TOKEN, "error", "HTTP 404")],
