@@ -3,7 +3,7 @@
 import codecs
 import io
 import zlib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
@@ -87,7 +87,7 @@ def read_file(file: IO[bytes], name: str) -> list[Line]:
         return _read_json_lines(file, name)
     if not start.startswith((b"{", b"[")):
         raise files.refusal(f"{name} is not a history that can be read. {ACCEPTED}")
-    return read_export(name, [files.Member(PurePosixPath(name), size, lambda: file)])
+    return read_export(name, [files.Member(PurePosixPath(name), size, lambda: nullcontext(file))])
 
 
 def _read_pipe(pipe: IO[bytes], name: str) -> list[Line]:

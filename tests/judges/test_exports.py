@@ -108,6 +108,7 @@ def test_a_zip_that_does_not_mark_the_encoding_of_its_names(tmp_path, form, enco
     [
         (exports.slack_folder, "*/FC:F07ABC1234:Plan/2025-05-01.json", [exports.slack_message(HELLO)]),
         (exports.slack_folder, "*/FC_F07ABC1234_Plan/2025-05-01.json", [exports.slack_message(HELLO)]),
+        (exports.slack_folder, "*/uploads/result.json", {"sent": "by somebody"}),
         (exports.telegram_file, "ChatExport/files/2025-05-01.json", {"sent": "by somebody"}),
         (exports.discord_file, "help.json_Files/a.json", exports.telegram_chat([{"id": 1, "type": "x"}])),
     ],
@@ -116,6 +117,18 @@ def test_comments_on_canvases_and_files_that_people_sent_are_not_chats(tmp_path,
     path = write(tmp_path, TALK)
     save(tmp_path / other.replace("*", path.name), content)
     assert len(read_transcript(tmp_path)) == len(TALK)
+
+
+def test_several_telegram_exports_in_one_folder_are_all_read(tmp_path):
+    for id_, name in enumerate(["result.json", "result (1).json", "later/result.json"], 1):
+        save(tmp_path / name, exports.telegram_chat([exports.telegram_message(HELLO)], id=id_))
+    assert len(read_transcript(tmp_path)) == 3
+
+
+@pytest.mark.parametrize("write", [exports.telegram_file, exports.discord_file])
+def test_an_export_that_is_named_by_its_date_is_not_taken_for_slacks(tmp_path, write):
+    path = write(tmp_path, TALK).rename(tmp_path / "2025-05-02.json")
+    assert len(read_transcript(path)) == len(read_transcript(tmp_path)) == len(TALK)
 
 
 def test_telegram_formatting_topics_and_deleted_accounts(tmp_path):

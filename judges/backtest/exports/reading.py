@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from judges.backtest.exports import discord, slack, telegram
 from judges.backtest.exports.files import Member, check_messages, refusal
-from judges.backtest.exports.streaming import Cursor, cursor_in
+from judges.backtest.exports.streaming import Cursor, cursor_in, start_of
 from judges.backtest.history import Line
 
 ACCEPTED = (
@@ -13,6 +13,7 @@ ACCEPTED = (
     "DiscordChatExporter's JSON, or JSON Lines with `room`, `sender` and `text`."
 )
 
+_TELEGRAMS_FILE = "result.json"
 _Chat = discord.Chat | telegram.Chat
 
 
@@ -24,9 +25,9 @@ class _Found(NamedTuple):
 def read_export(name: str, members: Sequence[Member]) -> list[Line]:
     """Return the messages, oldest first. One that two files hold counts once."""
     lines: dict[str, Line] = {}
-    # Beside Telegram's result.json lie the files that people sent, which may be JSON too.
-    members = [each for each in members if each.path.name == "result.json"] or members
-    for line in slack.read(members) if any(map(slack.is_day, members)) else _chat_lines(name, members):
+    members = _without_sent_files(members)
+    is_slack = any(slack.is_day(each) and not start_of(each).startswith(b"{") for each in members)
+    for line in slack.read(members) if is_slack else _chat_lines(name, members):
         # A Discord thread's file may repeat the channel's message that it started from.
         if line.id not in lines or not line.facts.thread_root:
             lines[line.id] = line
@@ -34,6 +35,22 @@ def read_export(name: str, members: Sequence[Member]) -> list[Line]:
     if not lines:
         raise refusal(f"{name} holds no message that anybody wrote in a group.")
     return sorted(lines.values(), key=lambda line: line.sent_at)
+
+
+def _without_sent_files(members: Sequence[Member]) -> list[Member]:
+    """Around Telegram's result.json lie the files that people sent, which may be JSON too.
+
+    A file beside it that has messages is another export, such as "result (1).json".
+    """
+    roots = {each.path.parent for each in members if each.path.name == _TELEGRAMS_FILE}
+
+    def is_sent(member: Member) -> bool:
+        folder = member.path.parent
+        return not roots.isdisjoint(folder.parents) or (
+            folder in roots and b'"messages"' not in start_of(member)
+        )
+
+    return [each for each in members if each.path.name == _TELEGRAMS_FILE or not is_sent(each)]
 
 
 def _chat_lines(name: str, members: Sequence[Member]) -> Iterator[Line]:

@@ -89,6 +89,14 @@ class Cursor:
         self._depth -= 1
 
 
+def start_of(member: Member) -> bytes:
+    """Enough of a file to tell its format."""
+    with member.open() as file:
+        start = file.read(8192)
+        file.seek(0)
+    return start.removeprefix(codecs.BOM_UTF8).lstrip()
+
+
 @contextmanager
 def cursor_in(member: Member) -> Iterator[Cursor]:
     """Open a file, and report JSON that breaks off or is not UTF-8 under its name."""
