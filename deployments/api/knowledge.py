@@ -108,7 +108,9 @@ class Documents(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destroy
     def _files(self, request: Request) -> list[tuple[str, Any, str]]:
         if not request.content_type.startswith("multipart/"):
             given = validated(TextUploadSerializer, request.data)
-            return [(given["name"], io.BytesIO(given["text"].encode()), "text/plain; charset=utf-8")]
+            # The text may have been taken from a PDF whose name it keeps.
+            kind = "html" if given["name"].lower().endswith((".html", ".htm", ".xhtml")) else "markdown"
+            return [(given["name"], io.BytesIO(given["text"].encode()), f"text/{kind}; charset=utf-8")]
         files = [file for field in request.FILES for file in request.FILES.getlist(field)]
         if not files:
             raise refuse("file", "Attach at least one file.")

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from astrabox.common import limits
-from astrabox.common.payloads import storable
 from deployments.knowledge import convert
 from deployments.knowledge.sources import DOCUMENTS, Read, SourceError, read_file, too_large
 
@@ -17,12 +16,12 @@ _SKIPPED_FOLDERS = {"node_modules", "__MACOSX"}
 def list_files(path: Path) -> dict[str, Path]:
     """The documents at or below `path`, by their names in the knowledge base."""
     if path.is_file():
-        return {storable(path.name): path}
+        return {_as_text(path.name): path}
     if not path.is_dir():
         raise SourceError(f"There is no file or folder at {path}. A site's address starts with https://.")
     files: dict[str, Path] = {}
     for file in _documents(path):
-        files[storable(file.relative_to(path).as_posix())] = file
+        files[_as_text(file.relative_to(path).as_posix())] = file
         if len(files) > DOCUMENTS:
             raise SourceError(
                 f"{path} holds more than {DOCUMENTS:,} documents. Learn its folders one by one."
@@ -40,6 +39,11 @@ def list_again(path: Path) -> dict[str, Path]:
         return list_files(path)
     except (OSError, RuntimeError) as error:
         raise SourceError(f"{path} cannot be read: {error}") from None
+
+
+def _as_text(name: str) -> str:
+    """Spell out the bytes that are not UTF-8, as in a ZIP from Windows, so that such names stay distinct."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _documents(root: Path) -> Iterator[Path]:

@@ -25,6 +25,7 @@ from deployments.management.lookup import agent_named, starter_agent
 from deployments.models import Agent, KnowledgeBase
 
 _LOG_SECONDS = 5
+_STOPPED = "Stopped. A running server carries on from here, and so does this command if you run it again."
 
 
 class Command(ReportingCommand):
@@ -48,7 +49,10 @@ class Command(ReportingCommand):
             agent = actions.save_agent(agent, {"knowledge": [*agent.knowledge, base.pk]}, actor=None)
             base = _take_over(base.pk)
         with self._progress() as progress:
-            base, embedded = _learn(base, files, progress)
+            try:
+                base, embedded = _learn(base, files, progress)
+            except KeyboardInterrupt:
+                raise CommandError(_STOPPED, returncode=130) from None
         if base.state == KnowledgeBase.State.FAILED:
             raise CommandError(f"{base.name} was not learnt, and keeps what it had. {base.error}")
         with suppress(EmbeddingError):  # The base's own `error` says so.
@@ -110,6 +114,8 @@ class Command(ReportingCommand):
 
 def _source(given: str) -> tuple[dict[str, str], Mapping[str, Path] | None]:
     """The fields that say where the documents are, and the files if they are on this machine."""
+    if not given:  # As from an unset variable. It would otherwise mean the current folder.
+        raise CommandError("Name a folder, a file or a site's address. For the current folder, give a dot.")
     if re.match(r"\w+://", given):
         return {"kind": KnowledgeBase.Kind.SITE, "url": given}, None
     path = Path(given).expanduser().resolve()

@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import sys
+from unittest.mock import Mock
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -140,6 +142,29 @@ def test_a_server_finishes_what_a_stopped_command_began(library, learn, folder, 
     library.worker.later(60)
 
     assert library.answer("refunds") == "help/refunds.md"
+
+
+def test_ctrl_c_says_how_to_go_on(library, learn, folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("deployments.knowledge.learning.Learning._learn", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(CommandError, match="run it again"):
+            learn(folder)
+
+    assert learn(folder)["document_count"] == 3
+
+
+def test_an_empty_path_is_not_the_current_folder(learn, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    with pytest.raises(CommandError, match="Name a folder"):
+        learn("")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_files_whose_names_are_not_utf_8_are_all_learnt(learn, folder):
+    for name in ("请假", "请示"):
+        (folder / os.fsdecode(f"{name}.md".encode("gbk"))).write_text(name)
+
+    assert learn(folder)["document_count"] == 5
 
 
 def test_a_missing_or_emptied_folder_deletes_nothing(library, learn, folder):

@@ -40,13 +40,21 @@ def test_an_unreadable_upload_does_not_replace_a_readable_one(library):
     assert library.answer("salaries") == "pay.pdf"
 
 
-def test_text_can_be_posted_as_json(library, api):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("help/tea.md", "# Tea\n\nAt four."),
+        ("tea.pdf", "Tea\n===\nAt four."),
+        ("a.html", "<h1>Tea</h1>At four."),
+    ],
+)
+def test_text_can_be_posted_as_json(library, api, name, text):
     library.add()
 
-    api.post(f"{library.base}/documents", {"name": "help/tea.md", "text": "# Tea\n\nAt four."})
+    api.post(f"{library.base}/documents", {"name": name, "text": text})
     library.worker.drain()
 
-    assert library.answer("tea") == "help/tea.md"
+    assert (library.answer("tea"), library.search("tea")["results"][0]["text"]) == (name, "At four.")
 
 
 @pytest.mark.store
