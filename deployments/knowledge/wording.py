@@ -15,6 +15,7 @@ _CHAT_MANNERS = re.compile(
     r"(?: (?:all|everyone|everybody|folks|guys|team|there)\b(?=[,.!]))?[,.!]*"
     r"|\b(?:thanks(?: in advance)?|thank you|thx|please|pls|plz|any ideas?)\b[,.!?]*"
 )
+_AFTER_MANNERS = re.compile(r"\b(?:ok|okay|great|cool|a lot|(?:so|very) much|all|everyone|there)\b|:[\w+-]+:")
 _RUN_TOGETHER = re.compile(r"\b(what|where|when|who|how)s\b")
 _HELPING_VERB = r"(?:am|are|can|could|did|do|does|has|have|is|may|must|should|was|will|would)\b"
 # What kind of answer a question expects. "What" can expect any.
@@ -94,6 +95,13 @@ class Wording:
             return bool(words.denials(self.text)) != bool(words.denials(other.text))
         ours, theirs = self.words - other.words, other.words - self.words
         return (_has_number(ours) and _has_number(theirs)) or not _roots(ours).isdisjoint(_roots(theirs))
+
+
+def asks_nothing(text: str) -> bool:
+    """Whether it is only greetings, thanks, mentions and emoji."""
+    for _ in range(2):
+        text = " ".join(_CHAT_MANNERS.sub(" ", text.lower()).split())
+    return not any(map(str.isalnum, _AFTER_MANNERS.sub("", text)))
 
 
 class Spelling:

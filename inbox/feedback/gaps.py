@@ -81,12 +81,14 @@ def gaps_of(agent: Agent) -> list[Gap]:
 
 
 def _failed(agent: Agent) -> list[Message]:
+    from deployments.knowledge.wording import asks_nothing
+
     recent = Message.objects.filter(
         deployment__agent=agent, received_at__gte=timezone.now() - timedelta(days=DAYS), event__wiped_at=None
     )
     failed = recent.annotate(**_CAUSES).filter(Q(*((cause, True) for cause in _CAUSES), _connector=Q.OR))
     newest = failed.select_related("event", "channel", "turn").order_by("-pk")[:MOST_QUESTIONS]
-    return [each for each in newest if question_in(each)][::-1]
+    return [each for each in newest if not asks_nothing(question_in(each))][::-1]
 
 
 def _typical(group: list[Message]) -> Message:

@@ -14,6 +14,12 @@ def test_questions_that_mean_the_same_are_one_row_most_asked_first(desk):
     assert desk.gaps == [(PARKING, 3, None), ("Is there a gym?", 1, None)]
 
 
+def test_a_greeting_or_thanks_is_no_gap(desk):
+    for text in ("hello there", "OK, thanks so much!", "👍", ":pray:", "Hi, gym? Thanks"):
+        desk.ask(text)
+    assert desk.gaps == [("Hi, gym? Thanks", 1, None)]
+
+
 def test_a_gap_closes_when_the_search_can_answer_it(desk, api):
     desk.ask(PARKING)
     desk.ask("Is there a gym?")
