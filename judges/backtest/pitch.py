@@ -10,7 +10,7 @@ from deployments import cache
 from deployments.frame import frame_for, role_of
 from deployments.knowledge import search
 from deployments.knowledge.embedding import EmbeddingError
-from deployments.models import Deployment, Role
+from deployments.models import Agent, Deployment, Role, SavedAnswer
 from judges.backtest.history import Line
 from judges.backtest.questions import Question
 
@@ -78,7 +78,7 @@ def pitch_for(
     answers = [(each.line, each.answer) for each in questions if each.answer]
     seconds = [max((answer.sent_at - asked.sent_at).total_seconds(), 0) for asked, answer in answers]
     unanswered = [each for each in questions if not each.answer]
-    has_knowledge = search.has_knowledge(deployment.agent)
+    has_knowledge = can_search(deployment.agent)
     missing = _not_covered(deployment, unanswered, on_progress) if has_knowledge else unanswered
     return Pitch(
         messages=len(lines),
@@ -95,6 +95,11 @@ def pitch_for(
         covered=len(unanswered) - len(missing) if has_knowledge else None,
         not_covered=[each.line.text for each in reversed(missing[-_EXAMPLES:])],
     )
+
+
+def can_search(agent: Agent) -> bool:
+    """Whether it has knowledge, or saved answers that serve a group."""
+    return search.has_knowledge(agent) or SavedAnswer.objects.filter(agent=agent).searched_in(None).exists()
 
 
 def role_for(deployment: Deployment, line: Line) -> Role:

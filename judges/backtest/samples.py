@@ -21,7 +21,7 @@ from inbox.messages.reasons import Reason
 from inbox.turns import usage
 from inbox.turns.usage import Usage, as_money
 from judges.backtest.history import Line
-from judges.backtest.pitch import role_for
+from judges.backtest.pitch import can_search, role_for
 from judges.backtest.questions import Question
 
 MOST_SAMPLES = 50
@@ -66,7 +66,7 @@ class Plan:
 
     def __init__(self, deployment: Deployment, questions: Sequence[Question], count: int, *, sourced: bool):
         self._agent = deployment.agent
-        tried = count * _SEARCHED_PER_SAMPLE if has_knowledge(self._agent) else count
+        tried = count * _SEARCHED_PER_SAMPLE if can_search(self._agent) else count
         covered: list[tuple[Question, TurnRequest]] = []
         others: list[tuple[Question, TurnRequest]] = []
         for question in islice(_mixed(questions), tried):
@@ -129,6 +129,7 @@ def _request(deployment: Deployment, line: Line, sourced: bool) -> TurnRequest:
     message = TurnMessage(
         1, "person", speaker_of(line.sender_name, line.sender), line.sender, line.text, line.sent_at
     )
+    found = _search(deployment, line)
     return TurnRequest(
         turn_id="",
         session_id=0,
@@ -150,7 +151,8 @@ def _request(deployment: Deployment, line: Line, sourced: bool) -> TurnRequest:
         answers=(),
         state=None,
         result_url="",
-        searches=[_search(deployment, line)] if has_knowledge(agent, role) else (),
+        # As in a real Turn, saved answers alone are shown only if one fits.
+        searches=[found] if found.answerable or has_knowledge(agent, role) else (),
         needs_source=sourced,
     )
 

@@ -60,6 +60,16 @@ def test_which_lines_are_questions_and_answers(tmp_path, talk, found):
     assert {int(each.line.id): each.answer and each.answer.text for each in questions_in(lines)} == found
 
 
+def test_saved_answers_count_for_an_agent_without_documents(make_bot, api, export):
+    bot = make_bot(agent={"runtime": "faq"})
+    saved = {"question": "What are the office's opening hours?", "answer": "Nine to five."}
+    api.post(f"/api/v1/agents/{bot.deployment.agent_id}/answers", saved)
+
+    report = run_json("backtest", bot.id, "--transcript", export, "--answers", 1)
+
+    assert (report["pitch"]["covered"], report["answers"]["samples"][0]["reply"]) == (1, "Nine to five.")
+
+
 def test_the_wait_sees_an_exports_replies(bot, export):
     report = run_json("backtest", bot.id, "--transcript", export, "--policy", "all", "--wait", 180)
     assert report["rows"][0]["new"]["reason_code"] == "answered_by_person"
