@@ -15,6 +15,9 @@ _LAST_SENTENCE = re.compile(r"(?:\A|(?<=[\n.!?。]))(?=[^\n]*\Z)")
 _DECORATION = " \t*_`~\"'“‘«「【(#>"  # noqa: RUF001
 _STARTS_OF_CALLS = ("functools", "functions.", "default_api.", "commentary to=functions.", "print(", "call:")
 _GROWTH = 1.1
+# What `inbox.agent.prompt` writes before a message. Small models begin their answer in the same way.
+_COPIED_HEADERS = r"(?:\[Time: [^\]\n]+, time zone \S+\]\s*)?(?:\[Now\]\s*)?"
+_LINE_NUMBER_SO_FAR = re.compile(r"#\d+(?: [^:\n]{0,80})?")
 
 
 class Reading(NamedTuple):
@@ -31,9 +34,10 @@ class Reader:
     tools: Sequence[str] = ()
     """The names of the tools that the model was offered."""
     may_stay_silent: bool = False
+    agent_name: str = ""
 
     def read(self, raw: str, *, finished: bool = True) -> Reading:
-        text = reasoning.without_reasoning(raw, finished=finished)
+        text = self._without_copied_prefix(reasoning.without_reasoning(raw, finished=finished))
         call = written_calls.first_call(text, self.tools)
         said = silence.without_silence(text[:call].rstrip(), expected=self.may_stay_silent)
         shown = said if said and _VISIBLE.search(said) else ""
@@ -43,6 +47,8 @@ class Reader:
         """The part of an unfinished text that cannot turn out to be reasoning, a marker or a call."""
         # What is doubtful is read as silence, until the rest has come.
         text = replace(self, may_stay_silent=True).read(raw, finished=False).text
+        if _LINE_NUMBER_SO_FAR.fullmatch(text):
+            return ""
         text = text[: written_calls.possible_call(text)]
         tail = max(len(text) - _LONGEST_TAG, 0)
         if bracket := _BRACKET.search(prose.masked(text), tail):
@@ -52,6 +58,9 @@ class Reader:
             if self._may_become_markup(text[sentence.start() :]):
                 return text[: sentence.start()].rstrip()
         return text.rstrip()
+
+    def _without_copied_prefix(self, text: str) -> str:
+        return re.sub(rf"\A{_COPIED_HEADERS}(?:#\d+ {re.escape(self.agent_name)}:\s*)?", "", text)
 
     def _may_become_markup(self, sentence: str) -> bool:
         begun = sentence.strip().lstrip(_DECORATION).replace("\\", "")

@@ -54,6 +54,7 @@ _ANSWER_ENDS = re.compile(
     r"|\[END FINAL RESPONSE\]",
     re.IGNORECASE,
 )
+_ABOUT_STRIKETHROUGH = re.compile(r"<s[ >]| </s>")
 
 
 def without_reasoning(text: str, *, finished: bool = True) -> str:
@@ -123,8 +124,9 @@ def _is_in_bold(tag: re.Match[str]) -> bool:
 
 
 def _end_of_reasoning(opener: re.Match[str], finished: bool) -> int:
-    """Return where the reasoning ends: after the first closing tag that it does not merely mention, or else
-    after the last.
+    """Return where the reasoning ends.
+
+    That is after the first closing tag that it does not merely mention, or else after the last.
     """
     text = opener.string
     closer = next(closer for opens, closer in _PAIRS if opens.fullmatch(opener[0]))
@@ -142,6 +144,8 @@ def _until_end_token(text: str) -> str:
 
     A server that misses it lets the model go on with an imagined chat.
     """
+    if text.endswith("</s>") and not _ABOUT_STRIKETHROUGH.search(text):  # Mistral's and Llama 2's
+        text = text.removesuffix("</s>")
     if not _ANSWER_ENDS.search(text):
         return text
     for token in _ANSWER_ENDS.finditer(prose.masked(text)):

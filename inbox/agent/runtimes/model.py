@@ -84,7 +84,7 @@ class _Run:
     ) -> None:
         self._turn, self._host = turn, host
         self._model = ModelCalls(turn, model, host, tools, self._show)
-        self._reader = Reader([tool.name for tool in tools], turn.may_stay_silent)
+        self._reader = Reader([tool.name for tool in tools], turn.may_stay_silent, turn.agent_name)
         self._steps = [values.load(Step, {**step, "results": []}) for step in turn.state or ()]
         self._lead_in = ""
         """The latest words that came with a tool call. They are posted only before a question."""

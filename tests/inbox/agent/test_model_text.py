@@ -156,12 +156,22 @@ def test_reasoning_is_never_shown_in_any_wrapping(wrapping):
         ("Secret.</think>", ""),
         ("It is <|begin_of_box|>5<|end_of_box|>. Check it.", "It is 5. Check it."),
         ("<|im_start|>assistant\nYes.<|im_end|>", "Yes."),
+        ("Yes.</s>", "Yes."),
+        ("Write <s>old</s>", "Write <s>old</s>"),
+        ("Close it with </s>", "Close it with </s>"),
         ("```tool_code\nprint(refund(order=7))\n```\nOne moment.", ""),
         ("It is red.\n\n**NO_REPLY**", "It is red."),
     ],
 )
 def test_markup_that_is_half_there_or_in_an_odd_place(text, answer):
     assert ASKED.read(text).text == answer
+
+
+def test_a_copied_line_number_is_never_shown_but_somebody_elses_is():
+    reader = Reader(agent_name="nova (v2)")
+
+    assert all("Yes.".startswith(each) for each in shown_while_streaming(reader, "#12 nova (v2): Yes."))
+    assert reader.read("#12 ann: is it red?\nYes.").text == "#12 ann: is it red?\nYes."
 
 
 @pytest.mark.parametrize("text", MARKERS)

@@ -29,6 +29,18 @@ def test_a_digest_that_ends_in_silence_posts_none_of_its_steps(make_bot, model, 
     assert (bot.received, len(model.requests)) == ([], 2)
 
 
+def test_an_answer_that_begins_like_the_prompt_is_posted_without_that(bot, model):
+    def copying(request):
+        time, _ = request["messages"][-1]["content"].splitlines()
+        return f"{time}\n#12 nova: It is red."
+
+    model.respond = copying
+
+    bot.send("colour?", room="ops", mention=True)
+
+    assert bot.replies == ["It is red."]
+
+
 def test_a_sentence_that_is_said_again_after_a_tool_is_posted_once(bot, model):
     model.script.extend([Say("It is red.", calls=READ), "It is red."])
 
