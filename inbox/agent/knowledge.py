@@ -25,7 +25,7 @@ def search_for_messages(
     agent: Agent, role: Role, turn: Turn, current: Exchange, history: Sequence[Exchange]
 ) -> list[Search]:
     """Search for each of the Turn's messages, and record it. Without knowledge, this does nothing."""
-    searched = _as_searched_unasked(agent, role)
+    searched = as_searched_under(agent, role)
     has_documents = has_knowledge(searched, role)
     if not (has_documents or agent.has_answers):
         return []
@@ -71,7 +71,7 @@ def searches_of(turn: Turn) -> list[Search]:
     return [values.load(Search, each) for each in turn.searches or ()]
 
 
-def _as_searched_unasked(agent: Agent, role: Role) -> Agent:
+def as_searched_under(agent: Agent, role: Role) -> Agent:
     """The Agent, without its notes if the role keeps them from a model by withholding the tool."""
     if (
         agent.runtime == "faq"

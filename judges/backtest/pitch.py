@@ -11,6 +11,7 @@ from deployments.frame import frame_for, role_of
 from deployments.knowledge import search
 from deployments.knowledge.embedding import EmbeddingError
 from deployments.models import Agent, Deployment, Role, SavedAnswer
+from inbox.agent.knowledge import as_searched_under
 from judges.backtest.history import Line
 from judges.backtest.questions import Question
 
@@ -116,7 +117,8 @@ def _not_covered(
     missing = []
     for done, each in enumerate(questions, 1):
         role = role_for(deployment, each.line)
-        if not search.search(deployment.agent, each.line.text, role=role, limit=1).answerable:
+        agent = as_searched_under(deployment.agent, role)
+        if not search.search(agent, each.line.text, role=role, limit=1).answerable:
             missing.append(each)
         on_progress(done, len(questions))
     return missing

@@ -159,7 +159,8 @@ def _request(deployment: Deployment, line: Line, sourced: bool) -> TurnRequest:
 
 def _search(deployment: Deployment, line: Line) -> Search:
     role = role_for(deployment, line)
-    found = search(deployment.agent, line.text, role=role, limit=knowledge.PASSAGES_PER_SEARCH)
+    agent = knowledge.as_searched_under(deployment.agent, role)
+    found = search(agent, line.text, role=role, limit=knowledge.PASSAGES_PER_SEARCH)
     passages = tuple(
         Passage(number, hit.document, hit.title, hit.url, hit.text, hit.headings, hit.base_id)
         for number, hit in enumerate(found.hits, 1)

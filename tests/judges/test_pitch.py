@@ -70,6 +70,17 @@ def test_saved_answers_count_for_an_agent_without_documents(make_bot, api, expor
     assert (report["pitch"]["covered"], report["answers"]["samples"][0]["reply"]) == (1, "Nine to five.")
 
 
+def test_notes_that_the_role_withholds_are_neither_counted_nor_shown(make_bot, api, model, export):
+    api.post("/api/v1/roles", {"name": "guest", "tools": []})
+    bot = make_bot(agent={"notes": NOTES}, access={"default": {"role": "guest"}})
+    model.respond = lambda request: "I do not know."
+
+    report = run_json("backtest", bot.id, "--transcript", export, "--answers", 2)
+
+    assert (report["pitch"]["covered"], len(model.requests)) == (0, 2)
+    assert not any("9 to 5" in request.prompt for request in model.requests)
+
+
 def test_the_wait_sees_an_exports_replies(bot, export):
     report = run_json("backtest", bot.id, "--transcript", export, "--policy", "all", "--wait", 180)
     assert report["rows"][0]["new"]["reason_code"] == "answered_by_person"
