@@ -1,23 +1,18 @@
 """Why a Turn's reply is not posted: a person was faster, or it names no source. See docs/help-channel.md."""
 
-import re
-
 from astrabox.seams.agent_runtime import Reply
 from inbox.messages.reasons import Reason
+from inbox.messages.small_talk import SmallTalk, small_talk
 from inbox.models import SourceEvent, ToolCall, Turn
 from inbox.turns.overtaking import is_overtaken
 
 NO_SOURCE = "I have no answer to that in my sources. Send `/human` to reach a person."
 
 _NOTHING_TO_REPORT = ("ask_user", "inbox_ignore")
-_MENTION = re.compile(r"<?@\S+")
-_COURTESIES = {
-    r"(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: there| all| everyone)?": (
-        "Hello. Ask me a question, and I will answer it from my sources."
-    ),
-    r"(?:(?:ok|okay|great|perfect|cool) )?(?:(?:many )?thanks|thank you|thx)(?: a lot| (?:so|very) much)?": (
-        "You are welcome."
-    ),
+_COURTESIES: dict[SmallTalk | None, str] = {
+    SmallTalk.GREETING: "Hello. Ask me a question, and I will answer it from my sources.",
+    SmallTalk.THANKS: "You are welcome.",
+    SmallTalk.ACKNOWLEDGEMENT: "All right.",
 }
 
 
@@ -31,13 +26,12 @@ def why_withheld(turn: Turn, reply: Reply) -> Reason | None:
 
 
 def courtesy_for(turn: Turn) -> str:
-    """Return a fixed reply if the Turn's one message is only a greeting or thanks, and so asks nothing."""
+    """Return a fixed reply if the Turn's one message is only small talk, and so asks nothing."""
     if turn.message is None or turn.asides or len(turn.inputs["messages"]) > 1 or nobody_asked(turn):
         return ""
     plain = SourceEvent.objects.filter(pk=turn.inputs["messages"][0], has_files=False)
     text = plain.values_list("text", flat=True).first() or ""
-    words = " ".join(re.findall(r"\w+", _MENTION.sub(" ", text).casefold()))
-    return next((reply for said, reply in _COURTESIES.items() if re.fullmatch(said, words)), "")
+    return _COURTESIES.get(small_talk(text, [turn.agent.name]), "")
 
 
 def may_not_ask(turn: Turn) -> bool:

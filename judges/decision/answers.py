@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from inbox.messages.facts import Facts
+from inbox.messages.small_talk import SmallTalk, small_talk
 
 LINES_SEARCHED = 1000
 """How far back in a chat a line can answer a question by naming its asker."""
@@ -22,6 +23,8 @@ _ALSO_WORDS = re.compile(
     "will|mark|max|may|bill|grant|chase|drew|pat|rob|art|ray|sue|hope|read|don|can|the|new|not|just|one"
     "|user|guest|admin|root|test|help|dev|support|team|linux|anyone|someone|nobody"
 )
+# "Okay" or "that works" may well be an answer.
+_NO_ANSWERS = (SmallTalk.SAME_HERE, SmallTalk.THANKS, SmallTalk.GREETING)
 
 
 class Asked(NamedTuple):
@@ -51,7 +54,10 @@ def answered_by(participant: str, text: str, facts: Facts, questions: Sequence[A
     words = _LINK.sub(" ", text).casefold()
     named = {asker[0] for asker in rest if any(_calls(words, name) for name in _names(*asker))}
     named -= {question.participant for question in pointed_at}
-    return [*pointed_at, *(question for question in others if question.participant in named)]
+    found = [*pointed_at, *(question for question in others if question.participant in named)]
+    askers = {(each.participant, each.name, each.username) for each in found}
+    names = (name for asker in askers for name in _names(*asker))
+    return [] if found and small_talk(text, names) in _NO_ANSWERS else found
 
 
 def _points_at(facts: Facts, question: Asked) -> bool:

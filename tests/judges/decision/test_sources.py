@@ -119,6 +119,9 @@ def test_explain_and_backtest_search_too(bot, api):
     [
         ("Hi!", "Hello."),
         ("@nova ok, thanks a lot", "You are welcome."),
+        ("Thanks, that worked!", "You are welcome."),
+        ("nova: never mind, fixed it", "All right."),
+        ("thanks, which kernel", NO_SOURCE),
         ("hi, which kernel", NO_SOURCE),
         ("kernel", NO_SOURCE),
     ],

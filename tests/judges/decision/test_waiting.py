@@ -66,6 +66,7 @@ def test_a_question_that_nobody_answers_is_judged_after_the_wait(bot, judge, wor
         {"thread": {"id": "q"}},
         {"text": "ann: run the rollback script"},
         {"text": "The script does that, @Ann"},
+        {"reply_to": "q", "text": "Same here, a restart fixed it"},
         {"text": "I think Ann Lee wants the rollback script"},
     ],
     ids=str,
@@ -83,6 +84,8 @@ def test_a_person_who_answers_keeps_the_agent_out(bot, judge, worker, line):
     "line",
     [
         {"text": "Lunch is here."},
+        {"reply_to": "q", "text": "+1, I'm having the same issue on Windows"},
+        {"text": "Thanks Ann, that worked!"},
         {"text": "The annual planning is at https://example.com/ann"},
         {"reply_to": "q", "sender": "ann"},
         {"reply_to": "q", "sender_is_bot": True},
