@@ -85,6 +85,9 @@ class StoredLookups:
         found = {question.id: question for question in recent}
         for key in set(keys):
             named = chats.resolve(self.deployment, key).message
+            if named and not named.waits_until and named.turn_id and named.terms.people_first:
+                # A follow-up that the screen declined never waited, and stands for its Turn's question.
+                named = named.turn and named.turn.message
             if named and named.channel_id == channel and named.waits_until:
                 # The line may know it by a second ID.
                 found |= {each.id: each._replace(key=key) for each in self._unanswered(pk=named.pk)}

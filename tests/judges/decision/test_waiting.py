@@ -255,9 +255,9 @@ def test_what_the_asker_says_elsewhere_is_no_follow_up(bot, worker, place):
     assert (result(other), len(bot.replies)) == (("pending", "awaiting_people"), 1)
 
 
-@pytest.mark.parametrize("quoted", ["q", "f"])
-def test_an_answer_to_a_question_or_its_follow_up_withdraws_the_draft(bot, worker, quoted):
-    bot.edit(review_unprompted=True)
+@pytest.mark.parametrize(("quoted", "screen"), [("q", False), ("f", False), ("f", True)])
+def test_an_answer_to_a_question_or_its_follow_up_withdraws_the_draft(bot, worker, quoted, screen):
+    bot.edit(review_unprompted=True, screen_chatter=screen)
     lines = [ask(bot), ask(bot, "It says E_LOCKED", message_id="f")]
     worker.later(200)
     answer(bot, reply_to=quoted)
