@@ -6,7 +6,6 @@ from typing import Any
 from django.conf import settings
 from django.core import exceptions as django_errors
 from django.db import InterfaceError, OperationalError
-from django.db.models import ProtectedError
 from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions as drf_errors
@@ -45,8 +44,6 @@ def _as_api_error(error: Exception) -> APIError:
             return APIError(error.default_code.upper(), str(error.detail), error.status_code)
         case Http404():
             return APIError("NOT_FOUND", "There is no such object.", 404)
-        case ProtectedError():
-            return APIError("IN_USE", "Other objects still depend on this one. Delete them first.", 409)
         case django_errors.RequestDataTooBig():
             return APIError("BODY_TOO_LARGE", f"The body is larger than {limits.BODY_BYTES} bytes.", 413)
         case django_errors.TooManyFilesSent():

@@ -23,6 +23,7 @@ from deployments.models import AuditEntry
 
 M = TypeVar("M", bound=models.Model)
 
+_NAMED = 10
 _ADDRESS = re.compile(
     r"(?P<scheme>\w+://)(?P<user>[^/\s]*@)?(?P<host>[^/?#\s]*)(?P<path>[^?#\s]*)(?P<query>\S*)"
 )
@@ -70,7 +71,17 @@ def delete_configured(row: models.Model, *, actor: User | None) -> None:
         row,
         **{name: change(_recorded(row, name), None) for name in lost if not _is_secret(row, name)},
     )
-    row.delete()
+    try:
+        row.delete()
+    except models.ProtectedError as error:
+        raise _in_use(error.protected_objects) from None
+
+
+def _in_use(dependents: Iterable[models.Model]) -> APIError:
+    names = sorted(f"the {each._meta.verbose_name} “{each}”" for each in dependents)
+    more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""
+    problem = f"It is still used by {', '.join(names[:_NAMED])}{more}. Change or delete what uses it first."
+    return APIError("IN_USE", problem, 409)
 
 
 @transaction.atomic

@@ -6,7 +6,6 @@ from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import ProtectedError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -130,9 +129,6 @@ class ConsoleAdmin(ModelAdmin):
             self.remove(row, actor_of(request))
         except APIError as error:
             return error.message
-        except ProtectedError as error:
-            users = sorted(f"the {each._meta.verbose_name} “{each}”" for each in error.protected_objects)
-            return f"It is still used by {', '.join(users[:10])}."
         return None
 
     def remove(self, row: Any, actor: User) -> None:

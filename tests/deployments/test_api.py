@@ -161,7 +161,9 @@ def test_a_team_is_given_by_name(api):
 def test_an_agent_with_a_deployment_cannot_be_deleted_but_the_deployment_can(bot, api):
     bot.send("hello")
 
-    assert api.delete(f"/api/v1/agents/{bot.agent_id}").status_code == 409
+    refused = api.delete(f"/api/v1/agents/{bot.agent_id}")
+    assert (refused.status_code, refused.json()["code"]) == (409, "IN_USE")
+    assert f"“{bot.deployment.name}”" in refused.json()["message"]
     assert api.delete(bot.url).status_code == 204
     assert api.delete(f"/api/v1/agents/{bot.agent_id}").status_code == 204
 

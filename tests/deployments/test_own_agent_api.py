@@ -97,6 +97,17 @@ def test_a_role_is_scripted_and_kept_while_a_rule_names_it(api, bot):
     assert not Role.objects.filter(name="support").exists()
 
 
+def test_a_role_that_hooks_use_is_refused_with_the_first_ten_names(api, bot):
+    role = api.post("/api/v1/roles", {"name": "triage"}).json()
+    hook = {"deployment_id": bot.id, "room": "ops", "instruction": "Sort it.", "role": "triage"}
+    for name in "abcdefghijk":
+        api.post("/api/v1/event-hooks", hook | {"name": name})
+
+    refused = api.delete(f"/api/v1/roles/{role['id']}").json()
+
+    assert (refused["code"], "the event hook “j” and 1 more." in refused["message"]) == ("IN_USE", True)
+
+
 def test_an_mcp_servers_secrets_are_write_only_and_stay_with_its_address(api, receiver):
     created = api.post(
         "/api/v1/mcp-servers", {"name": "shop", "url": receiver.url, "secrets": {"token": KEY}}
