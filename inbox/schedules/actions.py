@@ -69,7 +69,11 @@ def url_of(hook: EventHook) -> str:
 def delete(poster: Schedule | EventHook, *, actor: User | None) -> None:
     with team_lock(poster.deployment.agent):
         _skip_queued(poster)
-        delete_configured(poster, actor=actor)
+        if isinstance(poster, Schedule) and poster.message_id:
+            audit(actor, "deleted", poster)  # Without its text, as `erase` does not reach the audit log.
+            poster.delete()
+        else:
+            delete_configured(poster, actor=actor)
 
 
 def run_now(schedule: Schedule, *, actor: User | None) -> Run:

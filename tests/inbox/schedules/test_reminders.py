@@ -7,6 +7,7 @@ import pytest
 from astrabox.common import limits
 from channels_app.models import Delivery
 from channels_app.operations.erasure import erase
+from deployments.models import AuditEntry
 from inbox.models import Schedule, SourceEvent
 from tests.fakes.model import call
 
@@ -121,6 +122,15 @@ def test_an_administrator_can_delete_one_but_not_change_it(api, remind):
 
     assert api.patch(url, {"room": "hr"}).status_code == 409
     assert api.delete(url).status_code == 204
+
+
+def test_deleting_one_leaves_its_text_out_of_the_audit_log(api, remind):
+    reminder = json.loads(remind(text="see the doctor", in_minutes=5))
+
+    api.delete(f"/api/v1/schedules/{reminder['id']}")
+
+    assert AuditEntry.objects.get(action="deleted").detail == {}
+    assert not Schedule.objects.exists()
 
 
 def test_a_turn_that_nobody_asked_for_cannot_set_one(api, create, worker, model):
