@@ -15,7 +15,10 @@ reply_overtaken = Signal()
 """A person answered what a settled `turn` of a `deployment` answers unasked. Sent under the Team's lock."""
 
 drafts_unwanted = Signal()
-"""A `message` ends its sender's drafts in that chat, for a `reason`. Its one receiver returns their Turns."""
+"""The drafts for the `wanted` questions of a `message`'s sender in that chat end, for a `reason`.
+
+Its one receiver returns their Turns.
+"""
 
 answers_removed = Signal()
 """Saved answers that these `turns` were given are being removed. Sent under the Team's lock."""

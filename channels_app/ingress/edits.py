@@ -14,7 +14,13 @@ from inbox.models import Message
 
 UNUSED = "An edit that adds no mention, or of a message that has run; the original text is kept."
 
-_LEFT_UNANSWERED = (Reason.AGENT_SILENT, Reason.NOT_IN_KNOWLEDGE, Reason.DRAFT_DISMISSED)
+_LEFT_UNANSWERED = (
+    Reason.AGENT_SILENT,
+    Reason.NOT_IN_KNOWLEDGE,
+    Reason.DRAFT_DISMISSED,
+    Reason.ANSWERED_BY_PERSON,
+    Reason.STALE,
+)
 
 
 def is_new_question(inbound: ChannelInbound) -> bool:
@@ -31,7 +37,15 @@ def adds_mention(message: Message, inbound: ChannelInbound) -> bool:
     same_origin = (message.participant, known.direct) == (inbound.participant or "", edited.direct)
     same_room = not (known.room and edited.room) or known.room.id == edited.room.id
     calls = edited.mention and not known.addressed and not known.observation
-    return same_origin and same_room and calls and (redelivery.has_not_run(message) or _met_silence(message))
+    unanswered = redelivery.has_not_run(message) or _met_silence(message) or _awaits_unasked_reply(message)
+    return same_origin and same_room and calls and unanswered
+
+
+def _awaits_unasked_reply(message: Message) -> bool:
+    """Whether its unasked reply is queued, being written or a draft. The mention then takes that over."""
+    turn, terms = message.turn, message.terms
+    replaceable = turn is None or (turn.retryable and not turn.asides)
+    return message.outcome == Outcome.PENDING and terms.people_first and terms.volunteered and replaceable
 
 
 def _met_silence(message: Message) -> bool:

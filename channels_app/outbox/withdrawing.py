@@ -1,5 +1,6 @@
 """Taking back a reply that has not been sent."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.dispatch import receiver
@@ -47,12 +48,15 @@ def withdraw_if_overtaken(turn: Turn | None, **_: Any) -> None:
 
 
 @receiver(drafts_unwanted)
-def withdraw_drafts_for_asker(message: Message, reason: Reason, **_: Any) -> list[Turn]:
-    """Withdraw the drafts that answer the sender's questions in this chat. A digest's is for others too."""
+def withdraw_drafts_for_asker(
+    message: Message, wanted: Callable[[Message], bool], reason: Reason, **_: Any
+) -> list[Turn]:
+    """Withdraw the drafts for the sender's `wanted` questions in this chat. A digest's is for others too."""
     drafts = Delivery.objects.drafts().filter(
         deployment=message.deployment_id,
         turn__message__channel=message.channel_id,
         turn__message__participant=message.participant,
     )
-    turns = [draft.turn for draft in drafts.select_related("turn") if draft.turn]
+    turns = [draft.turn for draft in drafts.select_related("turn__message") if draft.turn]
+    turns = [turn for turn in turns if turn.message and wanted(turn.message)]
     return [turn for turn in turns if turn.terms.volunteered and withdraw(turn, reason.label)]

@@ -12,7 +12,7 @@ from astrabox.work.leases import after
 from deployments.models import Deployment
 from inbox.locks import assert_team_locked
 from inbox.messages.reasons import Outcome, Reason
-from inbox.models import Admission, Conversation, Exposure, Handover, Message, Stage, Turn
+from inbox.models import Admission, Conversation, Exposure, Handover, Message, Turn
 from inbox.turns import finish, output, queue
 
 NEED_CHARS = 300
@@ -33,8 +33,8 @@ def begin(
     conversation = Conversation.objects.filter(pk=message.conversation_id)
     if not conversation.exclude(handed_over_until__gt=timezone.now()).update(handed_over_until=ends_at):
         return False
-    root = _own_root(deployment, message)
-    question = message if by else _asked_before(message) or root or (message if need else None)
+    question = message if by else _asked_before(message) or _own_root(deployment, message)
+    question = question or (message if need else None)
     handover = Handover.objects.create(
         conversation_id=message.conversation_id,
         message=message,
@@ -43,10 +43,6 @@ def begin(
         ends_at=ends_at,
     )
     _stop_work(deployment, message.conversation_id, sparing=by)
-    if root and root.stage == Stage.PEOPLE:  # Its late reply would go into this thread.
-        root.release(
-            stage="", decided_at=timezone.now(), **Message.ending(Outcome.CONTEXT, Reason.HANDED_OVER)
-        )
     notice = _notice(handover.need, has_helpers=bool(helpers))
     output.post_notice(deployment, message, notice, kind="handover", mentions=helpers)
     return True
@@ -59,9 +55,24 @@ def end(conversation_id: int) -> None:
     Conversation.objects.filter(pk=conversation_id).update(handed_over_until=None)
 
 
+def may_be_about(command: Message, question: Message) -> bool:
+    """Whether `/human` was said beside this question of its sender's, or in its thread."""
+    thread = command.facts.thread_root
+    in_its_thread = thread is not None and thread.key == question.dedup_key
+    return in_its_thread or _opens_thread(command) or question.conversation_id == command.conversation_id
+
+
+def _opens_thread(message: Message) -> bool:
+    """Whether it was said in the room, and is answered in a new thread that holds nothing else."""
+    thread = message.facts.thread_root
+    return thread is not None and thread.key == message.dedup_key
+
+
 def _asked_before(command: Message) -> Message | None:
-    """Find what the sender of `/human` last said in that Conversation, if it is recent."""
-    earlier = Message.objects.filter(conversation=command.conversation_id, pk__lt=command.pk).order_by("-id")
+    """Find what the sender of `/human` last said there, if it is recent."""
+    in_chat = {"deployment": command.deployment_id, "channel": command.channel_id}
+    place = in_chat if _opens_thread(command) else {"conversation": command.conversation_id}
+    earlier = Message.objects.filter(**place, pk__lt=command.pk).order_by("-id")
     own = Message.objects.filter(
         pk__in=earlier.values("pk")[:_LINES_SEARCHED],
         participant=command.participant,

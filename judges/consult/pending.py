@@ -24,7 +24,7 @@ from inbox.models import Message, Stage
 from inbox.turns import output, usage
 from judges.consult import forwards
 from judges.consult.consulting import consult
-from judges.decision import order, quotes
+from judges.decision import order, quotes, waits
 from judges.decision.apply import apply
 from judges.decision.case import Case, Decision, Findings, Need
 from judges.decision.decide import decide
@@ -80,7 +80,7 @@ def _begin(deployment: Deployment, message: Message) -> tuple[Case, Decision] | 
 
 
 def _end_wait(deployment: Deployment, message: Message) -> bool:
-    """End the wait for people, unless an answer sent while we were down may still be on its way.
+    """End the wait for people, unless one has answered, or an answer may still be on its way.
 
     After a restart, a source connection waits for its old lease to end, and then reads what it missed.
     """
@@ -93,6 +93,8 @@ def _end_wait(deployment: Deployment, message: Message) -> bool:
     ):
         message.release(caught_up)
         decisions.nudge(message.pk, message.due_at)
+        return False
+    if waits.link_missed_answer(deployment, message):
         return False
     message.write(findings=values.dump(values.load(Findings, message.findings or {}).after_wait()))
     return True

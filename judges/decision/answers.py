@@ -41,6 +41,11 @@ class Asked(NamedTuple):
     """The platform's ID of the thread that it was asked in."""
 
 
+def as_asked(id: int, key: str, participant: str, facts: Facts) -> Asked:
+    thread = str(facts.thread_root.message_id) if facts.thread_root else None
+    return Asked(id, key, participant, facts.sender.name, facts.sender.username, facts.reference, thread)
+
+
 def answered_by(participant: str, text: str, facts: Facts, questions: Sequence[Asked]) -> list[Asked]:
     """Return the earlier `questions` of the chat that this line answers.
 

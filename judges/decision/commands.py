@@ -45,6 +45,7 @@ def _hand_over_or_resume(deployment: Deployment, message: Message, decision: Dec
     assert message.conversation_id is not None
     if decision.hands_over is not None:
         handovers.begin(deployment, message, decision.rule.helpers or (), decision.hands_over)
+        waits.hand_over(deployment, message)
     elif decision.resumes:
         handovers.end(message.conversation_id)
 

@@ -282,6 +282,17 @@ def test_a_late_reply_opens_its_questions_thread_unless_a_person_did(slack, conn
     assert [post.thread_ts for post in slack.posts] == [left["ts"]]
 
 
+def test_human_in_the_channel_hands_over_the_question_before_it(slack, connect, worker, model):
+    hear = connect(attention_policy="all", wait_for_people_seconds=60)
+    hear(message("How do I roll back?"))
+    hear(message(f"{MENTION} /human"))
+
+    worker.later(61)
+
+    (notice,) = slack.posts
+    assert "How do I roll back?" in notice.text
+
+
 def test_a_persons_rich_text_is_not_repeated_and_an_apps_markdown_is_kept_whole(hear, model):
     hear(message("A summary", bot_id="BAPP", blocks=[{"type": "markdown", "text": "if a <b> c"}]))
 

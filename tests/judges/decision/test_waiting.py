@@ -13,6 +13,7 @@ from channels_app.models import Delivery
 from channels_app.outbox.queries import messages_awaiting_receipts
 from deployments.models import Agent
 from inbox.models import Message, Turn
+from inbox.turns import guard
 from judges.actions import answer_now
 from judges.backtest import run_backtest
 from judges.consult import pending
@@ -491,3 +492,59 @@ def test_the_console_shows_a_late_reply_with_its_question(bot, worker):
 
     entries = timeline_of([question.conversation]).entries
     assert [entry.quoted for entry in entries if hasattr(entry, "delivery")] == ["", QUESTION]
+
+
+def bring_to(stage, bot, model, worker):
+    """Ask a question with a follow-up, and take its reply as far as `stage`."""
+    bot.edit(review_unprompted=True)
+    model.script.extend([Say(status=503)] if stage == "retrying" else [])
+    lines = [ask(bot), ask(bot, "It says E_LOCKED", message_id="f", reply_to="q")]
+    if stage != "waiting":
+        lines[0].write(due_at=lines[0].received_at)
+        decisions.nudge(lines[0].pk)
+        worker.drain(only=[decisions.name] if stage == "queued" else None)
+    return lines
+
+
+@pytest.mark.parametrize("stage", ["waiting", "queued", "retrying", "draft"])
+def test_a_mention_edited_into_a_question_takes_over_its_unasked_reply(bot, model, worker, stage):
+    lines = bring_to(stage, bot, model, worker)
+    bot.post(f"@nova {QUESTION}", room="ops", message_id="q", mention=True, edited=True)
+    worker.later(200)
+
+    assert list(map(result, lines)) == [("answered", "mention"), ("answered", "asker_mentioned")]
+    assert (len(bot.replies), Delivery.objects.drafts().count()) == (1, 0)
+    assert {item["state"] for item in bot.inbox()} == {"handled"}
+
+
+@pytest.mark.parametrize(
+    ("stage", "place"),
+    [("waiting", {"reply_to": "q"}), ("waiting", {"thread": {"id": "q"}}), ("draft", {"reply_to": "q"})],
+    ids=str,
+)
+def test_a_question_that_somebody_else_puts_to_the_agent_gets_one_reply(bot, model, worker, stage, place):
+    question, _ = bring_to(stage, bot, model, worker)
+    other = ask(bot, "Is CI up?", message_id="o", sender="cy")
+    mention = answer(bot, "Can you help her?", mention=True, **place)
+
+    assert (result(question), question.turn_id) == (("answered", "burst"), mention.turn_id)
+    assert (guard.requesters(mention.turn), result(other)[1]) == (["bob"], "awaiting_people")
+    assert (len(bot.replies), Delivery.objects.drafts().count()) == (1, 0)
+
+
+@pytest.mark.parametrize("stage", ["queued", "retrying", "draft"])
+def test_human_under_a_question_ends_its_unasked_reply(bot, model, worker, stage):
+    lines = bring_to(stage, bot, model, worker)
+    bot.post("/human", room="ops", thread={"id": "q"})
+    worker.later(200)
+
+    assert (result(lines[0])[1], bot.replies, Delivery.objects.drafts().count()) == ("handed_over", [], 0)
+
+
+def test_an_answer_counts_although_the_wait_was_turned_off_before_it(bot, worker):
+    answered, left = ask(bot), ask(bot, "Is CI up?", message_id="o", sender="cy", sender_name="Cy")
+    bot.edit(wait_for_people_seconds=0)
+    said = answer(bot, "Ann: run the script")
+    worker.later(200)
+
+    assert (result(answered)[1], answered.answered_by, result(left)[0]) == (OVERTAKEN, said, "answered")
