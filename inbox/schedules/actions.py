@@ -24,9 +24,11 @@ from deployments.models import Deployment
 from deployments.models.base import new_secret
 from inbox.locks import team_lock
 from inbox.messages import chats
-from inbox.models import Channel, EventHook, Run, Schedule
+from inbox.messages.reasons import Reason
+from inbox.models import Admission, Channel, EventHook, InboxState, Run, Schedule, Turn
+from inbox.models.admissions import IN_STATE
 from inbox.schedules import firing, runs, times
-from inbox.turns import unasked
+from inbox.turns import finish, unasked
 
 # A script's "now" has passed by the time it arrives.
 _GRACE_SECONDS = 60
@@ -68,7 +70,10 @@ def url_of(hook: EventHook) -> str:
 
 def delete(poster: Schedule | EventHook, *, actor: User | None) -> None:
     with team_lock(poster.deployment.agent):
-        _skip_queued(poster)
+        _stop_runs(poster)
+        # A retry would run them without the hook's instruction, and post for something that is gone.
+        broken = Admission.objects.filter(IN_STATE[InboxState.NEEDS_REPAIR], run__in=poster.runs.all())
+        broken.update(handled_at=timezone.now())
         if isinstance(poster, Schedule) and poster.message_id:
             audit(actor, "deleted", poster)  # Without its text, as `erase` does not reach the audit log.
             poster.delete()
@@ -128,7 +133,7 @@ def _commit(draft: Draft[Any], actor: User | None, **bookkeeping: Any) -> Any:
         if route:
             bookkeeping |= _enter(deployment, route, row)
         if not (draft.is_new or row.enabled) and draft.touches("enabled"):
-            _skip_queued(row)
+            _stop_runs(row)
         return draft.commit(actor, **bookkeeping)
 
 
@@ -168,6 +173,9 @@ def _enter(deployment: Deployment, route: ChannelRoute, poster: Schedule | Event
     return {"conversation": conversation, "reply_context": storable(route.reply_context)}
 
 
-def _skip_queued(poster: Schedule | EventHook) -> None:
+def _stop_runs(poster: Schedule | EventHook) -> None:
+    """Skip its queued Runs and stop its unfinished Turns, which may wait long for a retry or an answer."""
     for run in poster.runs.filter(admission__session__isnull=False).defer("payload"):
         unasked.skip(run, unasked.SWITCHED_OFF)
+    for turn in Turn.objects.filter(due_at__isnull=False, admissions__run__in=poster.runs.all()).distinct():
+        finish.stop_turn(poster.deployment, turn, Reason.STOPPED)

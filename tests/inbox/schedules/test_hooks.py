@@ -224,6 +224,18 @@ def test_a_failed_turn_is_retried_by_an_operator_still_without_tools(api, bot, m
     assert (outcomes(api, hook), model.requests[-1].tool_names) == ([("posted", "")], [])
 
 
+def test_a_deleted_hooks_failed_event_is_not_retried_without_its_instruction(api, make_hook, worker, model):
+    hook = make_hook()
+    model.script.append(Say(status=401))
+    with_bearer(hook, {})
+    worker.later(3)
+    repair = f"/api/v1/admissions/{Run.objects.get().admission_id}/repair"
+
+    api.delete(f"/api/v1/event-hooks/{hook['id']}")
+
+    assert api.post(repair, {"action": "retry"}).json()["code"] == "NOT_REPAIRABLE"
+
+
 @pytest.mark.store
 def test_pruning_removes_payloads(make_hook, worker):
     with_bearer(make_hook(), {"customer": "Ann"})

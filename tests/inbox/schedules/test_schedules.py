@@ -17,6 +17,7 @@ from tests.fakes.model import Say, call
 
 HOUR, DAY = 3600, 86_400
 ONLY_OPS = {"chats": {"ops": {"role": "default", "members": "everyone"}}}
+ENDINGS = [lambda api, url: api.delete(url), lambda api, url: api.patch(url, {"enabled": False})]
 
 
 def runs(api, schedule):
@@ -239,9 +240,7 @@ def test_editing_moves_the_next_time_and_run_now_does_not(api, bot, create, work
     assert bot.replies == ["Hello"]
 
 
-@pytest.mark.parametrize(
-    "ending", [lambda api, url: api.delete(url), lambda api, url: api.patch(url, {"enabled": False})]
-)
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_a_queued_run_ends_with_its_schedule(api, bot, create, worker, ending):
     url = f"/api/v1/schedules/{create('schedules', instruction='Speak.', cron='0 9 * * *')['id']}"
     api.post(f"{url}/run")
@@ -250,6 +249,19 @@ def test_a_queued_run_ends_with_its_schedule(api, bot, create, worker, ending):
     worker.later(10)
 
     assert bot.received == []
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_turn_that_waits_for_a_retry_ends_with_its_schedule(api, bot, create, worker, model, ending):
+    url = f"/api/v1/schedules/{create('schedules', instruction='Speak.', cron='0 9 * * *')['id']}"
+    model.script.append(Say(status=503))
+    api.post(f"{url}/run")
+    worker.drain()
+
+    ending(api, url)
+    worker.later(100)
+
+    assert (bot.received, len(model.requests)) == ([], 1)
 
 
 def test_a_disabled_deployment_holds_its_schedules(api, bot, create, worker):
