@@ -88,11 +88,27 @@ def recall(deployment: Deployment, key: str) -> Message | None:
     if message.recalled_at:
         return message
     # Teammates who stored the same event lose it too, whether or not the platform tells them.
-    for copy in Message.objects.filter(event=message.event_id) if message.event_id else [message]:
+    copies = list(Message.objects.filter(event=message.event_id)) if message.event_id else [message]
+    for copy in copies:
         _withdraw(copy)
     if message.event_id:
         stores.recall([message.event_id])
+    for copy in copies:
+        if copy.reason_code == Reason.AWAITING_REVIEW:
+            _draft_again(copy)
     return message
+
+
+def _draft_again(recalled: Message) -> None:
+    """Queue a question again if its draft was withdrawn only because a follow-up was recalled."""
+    turn = recalled.turn
+    if turn is None or turn.message_id == recalled.pk or not (turn.terms.volunteered and turn.retryable):
+        return
+    rest = turn.messages.filter(reason_code=Reason.RECALLED, recalled_at=None)
+    for line in rest.order_by("id"):
+        line.write(turn=None, **Message.ending(Outcome.PENDING, Reason.BURST))
+        queue.enqueue(line.admission, turn.session, timezone.now())
+    turn.write(state=Turn.State.REPLACED)
 
 
 def _withdraw(message: Message) -> None:

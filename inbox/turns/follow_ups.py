@@ -18,6 +18,7 @@ _WITHOUT_A_REPLY = (
     Reason.JUDGE_ACCEPTED,
     Reason.POLICY_ALL,
     Reason.POLICY_ENGAGED,
+    Reason.BURST,
 )
 
 

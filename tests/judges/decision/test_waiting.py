@@ -548,3 +548,18 @@ def test_an_answer_counts_although_the_wait_was_turned_off_before_it(bot, worker
     worker.later(200)
 
     assert (result(answered)[1], answered.answered_by, result(left)[0]) == (OVERTAKEN, said, "answered")
+
+
+def test_a_question_gets_a_new_draft_when_its_follow_up_is_recalled(bot, model, worker):
+    bot.edit(review_unprompted=True)
+    question = ask(bot)
+    ask(bot, "My token is hunter2", message_id="f")
+    last = ask(bot, "It says E_LOCKED", message_id="g")
+    worker.later(200)
+
+    bot.send(recall="f")
+
+    assert {result(question), result(last)} == {("pending", "awaiting_review")}
+    assert Delivery.objects.drafts().get().turn_id == question.turn_id == last.turn_id
+    prompt = model.requests[-1].prompt
+    assert [prompt.count(said) for said in (QUESTION, "E_LOCKED", "hunter2")] == [1, 1, 0]
