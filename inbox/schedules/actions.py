@@ -44,8 +44,7 @@ def save_schedule(schedule: Schedule | None, changes: Mapping[str, Any], *, acto
     _require_one(row, "at", "cron")
     row.timezone = row.timezone or row.deployment.timezone
     draft.check_fields()
-    if row.at and row.at.tzinfo is None:
-        row.at = row.at.replace(tzinfo=row.zone)
+    row.at = row.at and times.on_the_clock(row.at, row.zone)
     _check_time(draft)
     retimed = draft.touches("at", "cron", "timezone", "enabled")
     return _commit(draft, actor, **({"due_at": _first_time(draft)} if retimed else {}))

@@ -26,7 +26,7 @@ def add(deployment: Deployment, asked: Message, text: str, at: datetime) -> Sche
         text=f"Reminder for {name}: {text}" if (name := _name_in_group(asked)) else f"Reminder: {text}",
         timezone=deployment.timezone,
     )
-    at = at if at.tzinfo else at.replace(tzinfo=reminder.zone)
+    at = times.on_the_clock(at, reminder.zone)
     if not now < at <= now + timedelta(days=limits.REMINDER_DAYS):
         present = times.in_words(now, reminder.zone)
         raise ToolError(f"The time must be within the next {limits.REMINDER_DAYS} days. It is now {present}.")

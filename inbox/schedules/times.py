@@ -1,7 +1,7 @@
 """When a schedule is due."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -17,9 +17,27 @@ def check_cron(cron: str) -> None:
     try:
         next(CronSim(cron, timezone.now()))
     except CronSimError as error:
-        raise ValueError(f"{error}: it is out of range or misspelt, so this would never fire.") from None
+        hint = " A range must run upwards, and SUN is 0: write SAT,SUN or 22-23,0-6." if "-" in cron else ""
+        raise ValueError(
+            f"{error}: it is out of range or misspelt, so this would never fire.{hint}"
+        ) from None
     except StopIteration:
         raise ValueError("No date matches it, so it would never fire.") from None
+
+
+def on_the_clock(moment: datetime, zone: ZoneInfo) -> datetime:
+    """Read a time with no offset in `zone`. As with a cron, one that the clocks skip is when they change."""
+    if moment.tzinfo:
+        return moment
+    moment = moment.replace(tzinfo=zone)
+    # Only in a skipped hour does the later of a time's two readings have the larger offset.
+    while _offset(moment.replace(fold=1)) > _offset(moment):
+        moment = moment.replace(second=0, microsecond=0) + timedelta(minutes=1)
+    return moment
+
+
+def _offset(moment: datetime) -> timedelta:
+    return moment.utcoffset() or timedelta()
 
 
 def times_after(schedule: Schedule, moment: datetime) -> Iterator[datetime]:

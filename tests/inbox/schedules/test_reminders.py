@@ -63,6 +63,12 @@ def test_a_person_lists_and_cancels_only_their_own_in_this_chat(bot, remind, wor
     assert reminders(bot) == []
 
 
+def test_a_time_that_the_clocks_skip_is_confirmed_as_it_will_be(bot, remind):
+    bot.edit(timezone="Europe/Berlin")
+
+    assert "Sunday 28 March 2027 at 03:00 CEST" in remind(text="wake up", at="2027-03-28T02:30")
+
+
 def test_each_person_has_a_cap(remind, monkeypatch):
     monkeypatch.setattr(limits, "REMINDERS_PER_PERSON", 1)
     remind(text="one", in_minutes=5)

@@ -170,10 +170,19 @@ def test_an_hour_that_is_skipped_or_repeated_gives_one_run(after, expected):
 
 
 @pytest.mark.parametrize(
+    ("at", "expected"),
+    [("2027-03-28T02:30", "2027-03-28T01:00:00Z"), ("2027-10-31T02:30", "2027-10-31T00:30:00Z")],
+)
+def test_a_single_time_that_is_skipped_or_repeated_runs_as_a_cron_would(create, at, expected):
+    assert create("schedules", text="Hello", at=at, timezone="Europe/Berlin")["next_at"] == expected
+
+
+@pytest.mark.parametrize(
     ("changes", "field", "complaint"),
     [
         ({"cron": "0 9 30 2 *"}, "cron", "never fire"),
         ({"cron": "61 9 * * *"}, "cron", "minute"),
+        ({"cron": "0 9 * * SAT-SUN"}, "cron", "write SAT,SUN"),
         ({"cron": "* * * * * *"}, "cron", "five fields"),
         ({"timezone": "Mars/Olympus"}, "timezone", "not a known time zone"),
         ({"room": "hr"}, "room", "serves this chat"),
