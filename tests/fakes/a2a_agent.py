@@ -76,6 +76,13 @@ class A2aAgent(LoopbackServer, AgentExecutor):
                 return await task.requires_input(say("Which colour?"))
             case "unsure":
                 return await task.requires_input(say("Red or green?"))
+            case "sketch":
+                await task.add_artifact([Part(text="Size: 10")], "size")
+                sketch = Part(raw=CHART, filename="sketch.png")
+                return await task.requires_input(task.new_agent_message([Part(text="Like this?"), sketch]))
+            case "larger":
+                await task.add_artifact([Part(text="Size: 100")], "size")
+                return await task.complete()
             case "slow":
                 await asyncio.sleep(60)
             case "fail":

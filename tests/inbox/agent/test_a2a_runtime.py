@@ -3,7 +3,11 @@
 from base64 import b64decode
 
 import pytest
+from a2a.types import Part
+from google.protobuf.json_format import ParseDict
+from google.protobuf.struct_pb2 import Value
 
+from inbox.agent.runtimes.a2a import parts
 from inbox.models import OutputEvent, Turn
 from tests.fakes.a2a_agent import CHART, A2aAgent
 from tests.fakes.server import wait_for
@@ -39,6 +43,24 @@ def test_a_task_asks_in_the_chat_and_goes_on_with_each_answer(bot, agent):
     ]
     assert len({message.task_id for message in agent.messages}) == 1
     assert agent.messages[0].metadata["astrabox/instructions"] == "Be brief."
+
+
+def test_a_questions_file_is_named_and_a_rewritten_artifact_is_posted_whole(bot):
+    bot.send("sketch it")
+    bot.send("larger")
+
+    assert bot.replies[0].startswith("Size: 10\n\nThe file `sketch.png` was not sent.")
+    assert bot.replies[1] == "Size: 100"
+
+
+def test_whole_numbers_in_data_stay_whole():
+    data = ParseDict({"ids": [12345678901, 0.5]}, Value())
+    assert "[12345678901,0.5]" in "".join(parts.text_of([Part(data=data)]).split())
+
+
+def test_chunks_of_a_named_file_are_joined():
+    sent = [Part(raw=b"1", filename="a"), Part(raw=b"2", filename="a"), Part(raw=b"3"), Part(raw=b"4")]
+    assert [file.data for file in parts.files_of(sent)] == [b"12", b"3", b"4"]
 
 
 def test_a_hooks_instruction_is_in_the_text_before_its_event(api, bot, agent, client, worker):
@@ -106,8 +128,9 @@ def test_a_card_that_points_elsewhere_is_not_followed(make_bot, agent):
     assert f"card points at {agent.url}" in turn.error
 
 
-def test_the_address_of_the_card_itself_works(make_bot, agent):
-    bot = make_bot({**agent.agent, "runtime_config": {"url": f"{agent.url}/.well-known/agent-card.json"}})
+@pytest.mark.parametrize("rest", ["/.well-known/agent-card.json", "/?code=key"])
+def test_the_address_of_the_card_itself_or_one_with_a_query_works(make_bot, agent, rest):
+    bot = make_bot({**agent.agent, "runtime_config": {"url": agent.url + rest}})
     bot.send("hello")
     assert bot.replies == ["Hello."]
 

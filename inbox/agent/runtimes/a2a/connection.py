@@ -25,18 +25,25 @@ logging.getLogger("a2a.client").setLevel(logging.WARNING)
 @asynccontextmanager
 async def connect(turn: TurnRequest) -> AsyncIterator[Client]:
     """Yield a client for the Agent's address. It follows no redirect, so the headers go nowhere else."""
-    url = turn.config["url"]
+    url = httpx2.URL(turn.config["url"])
     timeout = httpx2.Timeout(settings.MODEL_TIMEOUT_SECONDS, connect=5)
     async with httpx2.AsyncClient(headers=turn.headers, timeout=timeout) as transport:
         try:
-            card_path = "" if url.endswith(".json") else AGENT_CARD_WELL_KNOWN_PATH
-            card = await A2ACardResolver(transport, url, card_path).get_agent_card()
-            _keep_interfaces_at(httpx2.URL(url), card)
+            card = await A2ACardResolver(transport, _card_address(url), "").get_agent_card()
+            _keep_interfaces_at(url, card)
             # With polling, an agent that does not stream names its task at once, so it can be cancelled.
             config = ClientConfig(httpx_client=transport, polling=True, supported_protocol_bindings=_BINDINGS)
             yield ClientFactory(config).create(card)
         except A2AError as error:
             raise _failure(error) from None
+
+
+def _card_address(url: httpx2.URL) -> str:
+    """Add the card's path before any query, where some gateways take their key."""
+    path, mark, query = str(url).partition("#")[0].partition("?")
+    if not path.endswith(".json"):
+        path = path.rstrip("/") + AGENT_CARD_WELL_KNOWN_PATH
+    return path + mark + query
 
 
 def _keep_interfaces_at(address: httpx2.URL, card: AgentCard) -> None:

@@ -4,6 +4,9 @@ import dataclasses
 import json
 import uuid
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 from a2a.types import Message, Part, Role
 from google.protobuf.json_format import MessageToDict
@@ -65,14 +68,34 @@ def text_of(parts: Iterable[Part]) -> str:
 def _as_text(part: Part) -> str:
     match part.WhichOneof("content"):
         case "data":
-            return (
-                f"\n\n```json\n{json.dumps(MessageToDict(part.data), indent=2, ensure_ascii=False)}\n```\n\n"
-            )
+            data = _with_integers(MessageToDict(part.data))
+            return f"\n\n```json\n{json.dumps(data, indent=2, ensure_ascii=False)}\n```\n\n"
         case "url":  # It is not fetched: the agent chose the address.
             return f"\n\n{part.url}\n\n"
     return part.text
 
 
+def _with_integers(value: Any) -> Any:
+    """Turn whole numbers back into integers. Protobuf holds every number as a float."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_integers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+
+
 def files_of(parts: Iterable[Part], name: str = "") -> list[File]:
-    """The parts that hold bytes. Those without a name of their own get `name`."""
-    return [File(part.filename or name, part.raw, part.media_type) for part in parts if part.HasField("raw")]
+    """The parts that hold bytes. Those without a name of their own get `name`.
+
+    Neighbours with the same name of their own are the chunks of one file.
+    """
+    files: list[File] = []
+    for filename, neighbours in groupby(
+        (part for part in parts if part.HasField("raw")), attrgetter("filename")
+    ):
+        chunks = list(neighbours)
+        if filename:
+            files.append(File(filename, b"".join(chunk.raw for chunk in chunks), chunks[0].media_type))
+        else:
+            files += [File(name, chunk.raw, chunk.media_type) for chunk in chunks]
+    return files

@@ -1,7 +1,9 @@
 """Starting or continuing an A2A task, and following it until it ends or asks something."""
 
 import asyncio
+import hashlib
 import logging
+from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -11,6 +13,7 @@ from a2a.types import (
     CancelTaskRequest,
     GetTaskRequest,
     Message,
+    Part,
     SendMessageRequest,
     StreamResponse,
     Task,
@@ -21,6 +24,7 @@ from a2a.utils.errors import A2AError
 from astrabox.seams.agent_runtime import Ask, Reply, RuntimeFailure, TurnHost, TurnRequest
 from inbox.agent.runtimes.a2a import parts
 from inbox.agent.runtimes.a2a.connection import connect, is_network_failure
+from inbox.turns.reply_files import not_sent
 
 logger = logging.getLogger(__name__)
 
@@ -138,12 +142,14 @@ class _Run:
         else:
             known.CopyFrom(artifact)
 
-    def _text(self) -> str:
-        return "\n\n".join(filter(None, (parts.text_of(each.parts) for each in self._task.artifacts)))
-
     def _new_text(self) -> str:
         """The artifacts' text, without what was posted before a question."""
-        return self._text().removeprefix(self._saved.get("posted", "")).strip()
+        return "\n\n".join(filter(None, map(self._unposted, self._task.artifacts)))
+
+    def _unposted(self, artifact: Artifact) -> str:
+        """The text that was added to the artifact, or all of it if the agent has rewritten it."""
+        count, digest = self._saved.get("shown", {}).get(artifact.artifact_id, (0, ""))
+        return parts.text_of(artifact.parts[count if _digest(artifact.parts[:count]) == digest else 0 :])
 
     def _show_progress(self) -> None:
         if self._task.status.state in _BUSY:
@@ -151,17 +157,27 @@ class _Run:
 
     async def _ask(self, question: str) -> None:
         """Post the text so far with the question. It raises `Suspended`."""
-        self._host.progress(self._new_text())
+        left_out = (
+            not_sent(file.name or "file", "A question cannot have files.")
+            for file in parts.files_of(self._task.status.message.parts)
+        )
+        self._host.progress("\n\n".join([self._new_text(), *left_out]).strip())
         self._host.save(
             {
                 "task": self._task.id,
                 "asked": _stamp(self._task),
-                "posted": self._text(),
+                "shown": {
+                    each.artifact_id: [len(each.parts), _digest(each.parts)] for each in self._task.artifacts
+                },
                 "last_sent": max((each.id for each in self._turn.current.messages), default=0),
             }
         )
         asked = Ask(question or "The agent needs more from you. What should it know?", free_text=True)
         await self._host.ask(key=f"input:{len(self._turn.answers)}", question=asked)
+
+
+def _digest(posted: Sequence[Part]) -> str:
+    return hashlib.sha256(parts.text_of(posted).encode()).hexdigest()
 
 
 def _stamp(task: Task) -> list[str]:
