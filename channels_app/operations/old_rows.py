@@ -45,7 +45,16 @@ def delete_old_rows(cutoff: datetime, *, dry_run: bool) -> dict[str, int]:
 def _delete(rows: Rows) -> None:
     if rows.model is Turn:
         Alias.objects.filter(turn__in=rows).delete()  # The receipts of its replies.
+    if rows.model is Delivery:
+        _delete_own_receipts(rows)
     rows.delete()
+
+
+def _delete_own_receipts(deliveries: Rows) -> None:
+    """Delete the receipts that no Turn owns, such as those of a schedule's text or a notice."""
+    for each in deliveries.filter(turn=None).defer("text"):
+        keys = each.receipts or [f"delivery:{each.key}"]
+        Alias.objects.filter(deployment=each.deployment_id, key__in=keys, turn=None, same_as="").delete()
 
 
 def _old_deliveries(cutoff: datetime) -> Q:

@@ -29,8 +29,15 @@ def row_counts():
     }
 
 
-def test_no_table_grows_from_week_to_week(bot, model, worker, data_folder):
-    counts = []
+def test_no_table_grows_from_week_to_week(api, bot, model, worker, data_folder):
+    fields = {
+        "deployment_id": bot.id,
+        "room": "ops",
+        "text": "Stand-up!",
+        "cron": "0 9 * * *",
+        "enabled": False,
+    }
+    counts, schedule = [], api.post("/api/v1/schedules", fields).json()
     for week in range(3):
         bot.send("lunch?", room="ops")
         model.script.extend([call("channel_read", text="lunch"), "At noon."])
@@ -38,6 +45,9 @@ def test_no_table_grows_from_week_to_week(bot, model, worker, data_folder):
         bot.send("when?", room="ops", mention=True, attachments=[file])
         bot.send("in a thread", room="ops", mention=True, conversation_id=f"thread{week}")
         bot.send("in private")
+        bot.send("/new")
+        api.post(f"/api/v1/schedules/{schedule['id']}/run")
+        worker.drain()
         worker.later(8 * DAY)
         prune_by_setting()
         worker.drain()  # Files are deleted after the commit.
@@ -45,7 +55,7 @@ def test_no_table_grows_from_week_to_week(bot, model, worker, data_folder):
 
     assert counts[0] == counts[1] == counts[2]
     assert (counts[0]["Message"], counts[0]["SourceEvent"], counts[0]["Turn"]) == (0, 0, 0)
-    assert len(bot.replies) == 9
+    assert len(bot.replies) == 12
     assert list(data_folder.glob("files/*/*")) == []
 
 
