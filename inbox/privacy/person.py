@@ -7,7 +7,17 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from inbox.models import Admission, Alias, AnswerUse, Assignment, Message, Question, SourceEvent, Turn
+from inbox.models import (
+    Admission,
+    Alias,
+    AnswerUse,
+    Assignment,
+    ChannelPlacement,
+    Message,
+    Question,
+    SourceEvent,
+    Turn,
+)
 
 
 class Person:
@@ -23,7 +33,11 @@ class Person:
 
     @property
     def events(self) -> QuerySet[SourceEvent]:
-        """What they said, and the replies, briefs and reports of the ended work that followed."""
+        """What they said, and the replies, briefs and reports of the ended work that followed.
+
+        Also every reply whose chat was deleted with its Deployment, as nothing says whom that answered.
+        """
+        placed = ChannelPlacement.objects.filter(event=OuterRef("pk"))
         receipts = Alias.objects.filter(
             turn__in=self.ended_turns,
             key=OuterRef("placement__key"),
@@ -32,6 +46,7 @@ class Person:
         return SourceEvent.objects.filter(
             Q(participant=self.participant)
             | Q(Exists(receipts))
+            | Q(~Exists(placed), kind=SourceEvent.Kind.AGENT)
             | Q(assignment__in=self.ended_assignments)
             | Q(pk__in=_briefs(self.ended_assignments))
         )

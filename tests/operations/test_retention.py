@@ -176,6 +176,13 @@ def test_erasing_reaches_what_the_agent_read_for_somebody_else(command, bot, mod
     assert holders("zebra") == set()
 
 
+def test_erasing_reaches_the_replies_of_a_deleted_deployment(api, command, bot):
+    bot.send("a zebra")
+    api.delete(bot.url)
+    command("erase", "ann")
+    assert holders("zebra") == set()
+
+
 def test_erasing_says_what_it_had_to_leave(command, bot, receiver, worker):
     receiver.fail(503)
     bot.send("a zebra")

@@ -41,7 +41,10 @@ class DeploymentAdmin(StatusAdmin, SecretBearerAdmin):
     list_filter = ["enabled", "agent"]
     search_fields = ["name", "agent__name"]
     ordering = ["name"]
-    deletion_warning = "Its messages, Sessions and deliveries are deleted with it. To keep them, disable it."
+    deletion_warning = (
+        "Its messages, Sessions, deliveries, schedules, reminders and event hooks are deleted with it. "
+        "To keep them, disable it."
+    )
 
     def platform(self, deployment: Deployment) -> str:
         return platforms.label_of(deployment)
