@@ -22,6 +22,8 @@ from inbox.turns.guard import requesters
 _ACTION = re.compile(r"q:([0-9a-f]{32}):([0-9]{1,3})")
 _NUMBERS = re.compile(r"\d{1,9}(?:[\s,]+\d{1,9})*[.)]?")
 _NUMBER = re.compile(r"\d{1,9}")
+_WHOLE_NUMBER = re.compile(r"(?<!\d)(?<!\B-)(?<!\d[.,])\d{1,9}(?![.,]?\d)")
+"""One that is no part of 1.5, 1,000 or -1."""
 
 
 def open_question(deployment: Deployment, turn: Turn, key: str, ask: Ask) -> Question:
@@ -177,10 +179,12 @@ def read_answer(ask: Ask, text: str, participant: str) -> Answer | None:
 
 
 def _chosen_by_number(ask: Ask, text: str) -> tuple[str, ...]:
-    """Return the labels that `text` picks, each by its option's number or by a number that only it has."""
+    """Return the labels that `text` picks, by an option's number or a whole number in one label alone."""
     if not is_numbers(text):
         return ()
-    indexes = {number: min(found) for number, found in _numbers_in_labels(ask).items() if len(found) == 1}
+    whole = {int(number) for option in ask.options for number in _WHOLE_NUMBER.findall(option.label)}
+    in_labels = _numbers_in_labels(ask)
+    indexes = {number: min(in_labels[number]) for number in whole if len(in_labels[number]) == 1}
     indexes |= {number: index for index, number in enumerate(numbers_of(ask))}
     typed = [int(number) for number in _NUMBER.findall(text)]
     if not set(typed) <= set(indexes):

@@ -406,6 +406,13 @@ def test_a_number_never_means_two_choices(bot, model, ask, choices, listed, type
     assert answers(model) == [[picked]]
 
 
+@pytest.mark.parametrize("choices", [["0.5", "1.5"], ["5", "-1"], ["500", "1,000"]])
+def test_a_part_of_a_labels_number_picks_nothing(bot, ask, choices):
+    shown = ask(bot, {"title": "How much?", "choices": choices})
+    bot.send("1", reply_to=shown["message_id"])
+    assert Question.objects.get().is_open
+
+
 def test_a_button_picks_its_own_choice_among_numbers(bot, model, ask):
     shown = ask(bot, {"title": "How many?", "choices": ["2", "3", "5"]})
     bot.send(action=shown["question"]["choices"][2]["action"])
