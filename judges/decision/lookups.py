@@ -87,7 +87,7 @@ class StoredLookups:
             named = chats.resolve(self.deployment, key).message
             if named and not named.waits_until and named.turn_id and named.terms.people_first:
                 # A follow-up that the screen declined never waited, and stands for its Turn's question.
-                named = named.turn and named.turn.message
+                named = named.turn.message if named.turn else None
             if named and named.channel_id == channel and named.waits_until:
                 # The line may know it by a second ID.
                 found |= {each.id: each._replace(key=key) for each in self._unanswered(pk=named.pk)}
