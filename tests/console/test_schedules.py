@@ -51,6 +51,20 @@ def test_a_single_time_is_typed_and_shown_in_the_schedules_zone(console, bot):
     assert Schedule.objects.get().due_at.isoformat() == "2027-03-28T02:30:00+00:00"
 
 
+@pytest.mark.parametrize(
+    ("page", "model", "name"),
+    [
+        (ADD_SCHEDULE, Schedule, "text"),
+        (ADD_SCHEDULE, Schedule, "instruction"),
+        (ADD_HOOK, EventHook, "instruction"),
+    ],
+)
+def test_a_browsers_line_breaks_are_not_stored(console, bot, page, model, name):
+    console.save(page, deployment=bot.id, room="ops", cron="0 9 * * *", **{name: "One\r\nTwo"})
+
+    assert getattr(model.objects.get(), name) == "One\nTwo"
+
+
 def test_a_refusal_stands_beside_its_field(console, bot):
     refused = console.submit(ADD_SCHEDULE, deployment=bot.id, room="ops", text="Hello", cron="0 9 31 4 *")
 

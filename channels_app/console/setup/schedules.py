@@ -16,7 +16,7 @@ from astrabox.common.utils.errors import APIError
 from channels_app.console.setup.status import StatusAdmin
 from channels_app.runs import reports_of, with_turns
 from deployments.admin.base import SecretBearerAdmin, actor_of
-from deployments.admin.fields import Cards, Textarea
+from deployments.admin.fields import Cards, Textarea, TextField
 from deployments.admin.forms import RowForm, Section
 from deployments.models.deployments import timezone_names
 from inbox.models import Channel, EventHook, Schedule
@@ -66,6 +66,7 @@ class ScheduleForm(_PosterForm):
     class Meta:
         model = Schedule
         fields = ["name", "deployment", "room", "enabled", "instruction", "text", "cron", "at", "timezone"]
+        field_classes = {"instruction": TextField, "text": TextField}
         widgets = {"instruction": Textarea(), "text": Textarea()}
         help_texts = {
             "instruction": "The Agent does this. It can read the room, and may stay silent.",
@@ -92,6 +93,7 @@ class EventHookForm(_PosterForm):
     class Meta:
         model = EventHook
         fields = ["name", "deployment", "room", "enabled", "verification", "instruction", "role"]
+        field_classes = {"instruction": TextField}
         widgets = {"instruction": Textarea(), "verification": Cards(_VERIFICATION_HINTS)}
         help_texts = {
             "instruction": "For example: say what failed, with the link. If all is well, stay silent.",
