@@ -15,7 +15,7 @@ from knox.models import AuthToken
 
 from astrabox.common.payloads import invalid
 from astrabox.common.utils.errors import APIError
-from deployments.actions.records import Draft, audit, change, delete_configured, set_related
+from deployments.actions.records import Draft, audit, change, delete_configured, refuse, set_related
 from deployments.users import permissions
 
 _RIGHTS = {"group", "is_active", "is_superuser"}
@@ -59,6 +59,8 @@ def delete_user(user: User, *, actor: User) -> None:
 def create_token(user: User, lifetime: timedelta | None, *, actor: User | None) -> str:
     """Create an API token and return it. Only its hash is stored, so it cannot be shown again."""
     _require_own_or_managed(user, actor)
+    if not user.is_active:
+        raise refuse("user", f"{user} is inactive, so a token would never work. Activate them first.")
     row, token = AuthToken.objects.create(user, lifetime)
     audit(actor, "token created", user, expires=row.expiry and row.expiry.isoformat())
     return str(token)

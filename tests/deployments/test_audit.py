@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group, User
 from channels_app.console.watch.chats import save_room
 from deployments import actions
 from deployments.models import AuditEntry
-from tests.console.forms import Console, member_of, page_of
+from tests.console.forms import Console, errors, member_of, page_of
 from tests.factories import AgentFactory
 
 
@@ -81,3 +81,9 @@ def test_a_reactivated_user_gets_no_old_token_or_login_back(admin, api_for, by_e
     console.save(page_of(user), is_active="on")
     assert (token.get("/api/v1/agents").status_code, login.get("/admin/").status_code) == (401, 302)
     assert AuditEntry.objects.filter(action="token revoked").count() == 1
+
+
+def test_an_inactive_user_gets_no_token(admin):
+    user = member_of("Viewers", is_active=False)
+    refused = Console(admin).submit("/admin/knox/authtoken/add/", user=user.pk)
+    assert "is inactive" in errors(refused)["user"]
