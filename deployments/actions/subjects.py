@@ -50,6 +50,14 @@ def cleaned_participant(deployment: Deployment, participant: str) -> str:
     return _cleaned(written, "participant", participant)
 
 
+def completed(deployment: Deployment, sender: str, chat: str) -> tuple[str, str]:
+    """Return a sender's and a chat's IDs as a save would complete them, or else as they were given."""
+    if not deployment.provider_installed:
+        return sender, chat
+    descriptor = deployment.provider.describe()
+    return _completed(descriptor.participant_ids, sender), _completed(descriptor.chat_ids, chat)
+
+
 def ids_that_match_nobody(deployment: Deployment) -> list[str]:
     """List the stored IDs that the platform never sends."""
     if not deployment.provider_installed:
@@ -65,6 +73,13 @@ def _cleaned(written: ChannelIdFormat | None, path: str, given: str) -> str:
         return written.clean(given) if written else given
     except ValueError as error:
         raise refuse(path, str(error)) from None
+
+
+def _completed(written: ChannelIdFormat | None, given: str) -> str:
+    try:
+        return written.clean(given) if written else given
+    except ValueError:
+        return given
 
 
 def _rename_chat(chats: dict[str, Any], given: str, cleaned: str) -> None:

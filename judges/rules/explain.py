@@ -12,6 +12,7 @@ from astrabox.common.utils.errors import APIError
 from astrabox.seams.channel import ChannelInbound, ChannelRoom, ChannelTyped
 from astrabox.seams.channel.checks import implements
 from deployments import cache
+from deployments.actions import subjects
 from deployments.bindings import trusted_binding
 from deployments.frame import frame_for
 from deployments.models import Deployment
@@ -61,8 +62,8 @@ def explain(
     Without a `room`, it is a DM. A chat policy and the judge are really asked, except that an `actor`
     who may not run messages cannot spend the Agent's monthly budget on the judge.
     """
-    participant, direct = sender or "", direct or not room
-    chat = room or participant
+    participant, room = subjects.completed(deployment, sender or "", room or "")
+    chat, direct = room or participant, direct or not room
     known = _last_known_facts(deployment, chat, direct)
     place = known.room or ChannelRoom(chat, "dm" if direct else "group")
     read = _read(deployment, ChannelTyped(text, place, deployment.agent.name, topic or None))

@@ -46,6 +46,16 @@ def test_each_platform_completes_only_what_is_certain(platform, kind, typed, who
             written.clean(text)
 
 
+def test_explain_completes_ids_as_a_save_does(api, edit, stored):
+    edit(stored, access={"chats": {"-1005": {"role": "default", "members": ["888"]}}})
+
+    def explained(sender):
+        asked = {"room": "-1005", "sender": sender, "text": "hi", "mention": True}
+        return api.post(f"/api/v1/deployments/{stored.pk}/explain", asked).json()["reason_code"]
+
+    assert (explained("888"), explained("999")) == ("mention", "stranger")
+
+
 def test_every_list_of_ids_is_completed(edit, stored):
     access = {
         "owners": ["1"],
