@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from django.core import signing
 from pydantic import (
     AliasChoices,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -14,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from astrabox.common.payloads import invalid, problems_by_path
+from astrabox.common.payloads import PlatformPayload, invalid, problems_by_path
 from astrabox.common.redaction import redact
 from astrabox.common.utils.errors import APIError
 from astrabox.seams.agent_runtime import Ask, Citation, Option, Reply
@@ -31,8 +30,8 @@ _Label = Annotated[str, Field(min_length=1)]
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+class _Strict(PlatformPayload):
+    model_config = ConfigDict(extra="forbid", frozen=False)
 
 
 class PostedQuestion(_Strict):
@@ -54,10 +53,8 @@ class PostedQuestion(_Strict):
         )
 
 
-class PostedUsage(BaseModel):
+class PostedUsage(PlatformPayload):
     """OpenAI's names for the counts are read too. Other keys, such as `total_tokens`, are ignored."""
-
-    model_config = ConfigDict(defer_build=True)
 
     input_tokens: _Count = Field(default=0, validation_alias=AliasChoices("input_tokens", "prompt_tokens"))
     output_tokens: _Count = Field(

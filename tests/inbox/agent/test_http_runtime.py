@@ -181,6 +181,15 @@ def test_a_bad_post_is_refused_and_the_turn_waits_on(accepted, post, body):
     assert post(accepted, text="Painted.").status_code == 204
 
 
+def test_a_null_field_counts_as_left_out(bot, accepted, post):
+    cited = [{"document": "paints.md", "title": None, "url": None}]
+    usage = {"prompt_tokens": 5, "completion_tokens": None}
+
+    post(accepted, type=None, text="Painted.", citations=cited, files=None, no_answer=None, usage=usage)
+
+    assert bot.replies == ["Painted."]
+
+
 def test_a_posted_question_is_answered_by_posting_the_turn_again(bot, agent, accepted, post):
     post(accepted, question=COLOUR)
     assert refusal(post(accepted, question=COLOUR)) == (409, "QUESTION_OPEN")
