@@ -11,10 +11,10 @@ from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Exposure
 from judges.backtest.history import Line
 from judges.backtest.playing import Chats
-from judges.decision.answers import LINES_SEARCHED, Asked
+from judges.decision.answers import LINES_SEARCHED, Asked, as_asked
 from judges.decision.case import Case, Decision, Need
 from judges.decision.lookups import LATER_BY_ASKER, LATER_MESSAGES, with_quotes
-from judges.decision.waits import MOST_TAKEN_ALONG
+from judges.decision.waits import MOST_TAKEN_ALONG, key_asked_about
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ class Waits:
             return list(self._stopped(line))
         if not decision.is_heard:
             return []
-        ended = [*self._answered(decision), *self._taken_along(line, decision)]
+        ended = [*self._answered(decision), *self._taken_along(line, case, decision)]
         place = len(self._heard)
         self._heard.append(_Heard(line, decision.exposure == Exposure.CONTEXT, decision.tier == "stranger"))
         if decision.wait_seconds is not None:
-            self._unanswered[line.id] = _as_asked(place, line)
+            self._unanswered[line.id] = as_asked(place, line.id, line.sender, line.facts)
         if decision.need == Need.PEOPLE:
             self._held[place] = Held(index, place, line, case, decision)
         return ended
@@ -105,18 +105,13 @@ class Waits:
             del self._held[held.place]
             yield held, replace(held.decision, need=None, outcome=Outcome.SILENT, reason=Reason.STOPPED)
 
-    def _taken_along(self, line: Line, mention: Decision) -> Iterator[tuple[Held, Decision]]:
+    def _taken_along(self, line: Line, case: Case, mention: Decision) -> Iterator[tuple[Held, Decision]]:
         if not mention.ends_waits:
             return
         own = [held for held in self._held.values() if held.line.sender == line.sender]
         for held in own[-MOST_TAKEN_ALONG:]:
             del self._held[held.place]
             yield held, replace(mention, reason=Reason.ASKER_MENTIONED, detail="", spends=[])
-
-
-def _as_asked(place: int, line: Line) -> Asked:
-    facts = line.facts
-    thread = str(facts.thread_root.message_id) if facts.thread_root else None
-    return Asked(
-        place, line.id, line.sender, facts.sender.name, facts.sender.username, facts.reference, thread
-    )
+        other = self._unanswered.get(key_asked_about(case.deployment, line.facts) or "")
+        if other and other.id in self._held:
+            yield self._held.pop(other.id), replace(mention, reason=Reason.BURST, detail="", spends=[])

@@ -13,7 +13,7 @@ from deployments.frame import frame_for
 from deployments.models import Deployment, ExecutionMode
 from inbox.locks import assert_team_locked
 from inbox.messages import chats
-from inbox.messages.facts import Terms
+from inbox.messages.facts import Facts, Terms
 from inbox.messages.reasons import Outcome, Reason
 from inbox.models import Admission, Exposure, Message, Session, Turn
 from inbox.signals import drafts_unwanted
@@ -80,16 +80,19 @@ def _every(question: Message) -> bool:
     return True
 
 
-def _asked_about(deployment: Deployment, mention: Message) -> Message | None:
-    """Find another sender's unanswered question that the mention quotes, or that began its thread."""
-    facts = mention.facts
-    thread = facts.thread_root
+def key_asked_about(deployment: Deployment, mention: Facts) -> str | None:
+    """Return the key of the message that a mention quotes, or else of the one that began its thread."""
+    if deployment.execution_mode == ExecutionMode.LINKED:
+        return None  # With linked accounts, a sender's message runs only as that sender.
+    thread = mention.thread_root
     root = thread.key if thread and thread.kind == "thread" and not thread.channel_post else None
-    key = facts.reference or root
-    # With linked accounts, a sender's message runs only as that sender.
-    if key in (None, mention.dedup_key) or deployment.execution_mode == ExecutionMode.LINKED:
-        return None
-    found = chats.resolve(deployment, key or "").message
+    return mention.reference or root
+
+
+def _asked_about(deployment: Deployment, mention: Message) -> Message | None:
+    """Find another sender's unanswered question that the mention points at."""
+    key = key_asked_about(deployment, mention.facts)
+    found = chats.resolve(deployment, key).message if key and key != mention.dedup_key else None
     if found is None or found.waits_until is None or found.answered_by_id:
         return None
     return (
@@ -178,7 +181,7 @@ def _queue_with(
     reason: Reason,
     detail: str = "",
 ) -> None:
-    """The question moves to the mention's Conversation, since a Turn answers in only one."""
+    """Queue a question with a mention, in the mention's Conversation, since a Turn answers in only one."""
     question.release(
         stage="",
         error="",

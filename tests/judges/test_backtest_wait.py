@@ -52,6 +52,26 @@ def test_a_backtest_decides_as_live_traffic_did(make_bot, judge, worker, api):
     assert shown in [context.later for context in judge.contexts[2:]]
 
 
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ({"text": "Can you help her?", "sender": "bob", "mention": True, "reply_to": "q"}, "burst"),
+        ({"text": "Same here", "sender": "bob", "reply_to": "q"}, "judge_accepted"),
+        ({"text": "/human"}, "handed_over"),
+    ],
+)
+def test_a_backtest_ends_a_wait_as_live_traffic_did(make_bot, judge, worker, api, line, reason):
+    waiting, silent = make_bot(attention_policy="proactive", wait_for_people_seconds=180), make_bot()
+    for bot in (silent, waiting):
+        question = bot.send("How do I roll back?", room="ops", message_id="q")
+        bot.send(room="ops", **line)
+    worker.later(200)
+
+    row = api.post(f"{silent.url}/backtest", {"policy": "proactive", "wait": 180}).json()["rows"][0]
+
+    assert row["new"]["reason_code"] == result(question)[1] == reason
+
+
 @pytest.mark.parametrize("seconds", ["-1", "nan", "3m", "43201"])
 def test_a_wait_that_could_not_be_saved_is_refused(bot, seconds):
     with pytest.raises(CommandError, match="give a number of seconds from 0 to 43200"):

@@ -220,12 +220,12 @@ def test_a_folder_of_discord_files_joins_threads_to_their_channel(tmp_path):
 
 @pytest.mark.parametrize("thread", ["9", "10"], ids=["opened by itself", "a forum's post"])
 def test_the_first_message_of_a_discord_thread_can_be_its_question(tmp_path, thread):
-    messages = [exports.discord_message(TALK[0]), exports.discord_message(HELLO)]
+    messages = [exports.discord_message(TALK[0]), exports.discord_message(HELLO, content="Run it.")]
     chat = exports.discord_chat(messages, id=thread, type="GuildPrivateThread", categoryId="77")
 
     (question,) = questions_in(read_transcript(save(tmp_path / "t.json", chat)))
 
-    assert (question.line.text, question.answer.text) == (TALK[0].text, "hello")
+    assert (question.line.text, question.answer.text) == (TALK[0].text, "Run it.")
 
 
 @pytest.mark.parametrize("name", ["A.json", "Z.json"])
