@@ -162,6 +162,11 @@ def picks_by_number(ask: Ask, text: str) -> bool:
     return bool(answer and answer.selected)
 
 
+def counts_from_one(ask: Ask, text: str) -> bool:
+    """Whether `text` is an option's place in the list, which may not be the number that it is shown with."""
+    return not ask.free_text and text in map(str, range(1, len(ask.options) + 1))
+
+
 def read_answer(ask: Ask, text: str, participant: str) -> Answer | None:
     """Read `text` as an option's label, as option numbers or as free text.
 

@@ -14,7 +14,7 @@ from judges.decision.steps import accounts, handing_over
 
 _HANDLE = re.compile(r"\s*(?:@\S+|\S+:)\s+")
 _COMMAND = re.compile(
-    r"/(new|stop|help|why|human|resume|correct)(@\S+)?(?:\s+(.+))?", re.IGNORECASE | re.DOTALL
+    r"/(new|stop|help|why|human|resume|correct)(@\S+)?(?:(?::\s*|\s+)(.+))?", re.IGNORECASE | re.DOTALL
 )
 _STEP = "question"
 _WHICH_QUESTION = (
@@ -91,6 +91,8 @@ def _answer_or_move_on(d: Deliberation, waiting: Sequence[Question], text: str) 
     if others and _quotes(d):
         return  # It replies to somebody else, so our question stays open.
     contested = any(_could_answer_too(d, each, text) for each in others)
+    if not (fitting or _quotes(d)):
+        fitting = [each for each in own if questions.counts_from_one(each.ask, text)]
     if not fitting:
         d.decision.moves_on_from = [] if contested else own
         return

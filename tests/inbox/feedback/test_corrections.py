@@ -97,6 +97,11 @@ def test_in_a_thread_without_quotes_it_corrects_the_last_reply(desk):
     assert desk.found(WIFI) == RIGHT
 
 
+def test_a_colon_may_follow_the_command(desk):
+    desk.bot.send(f"/correct: {RIGHT}", room="ops", sender="hal", reply_to=desk.receipt(desk.ask(WIFI)))
+    assert desk.found(WIFI) == RIGHT
+
+
 def test_a_correction_that_cannot_be_saved_says_why(desk):
     asked, private = desk.ask(WIFI, message_id="q"), desk.ask(WIFI, room=None)
     desk.bot.send(f"/correct {RIGHT}", room="ops", sender="hal")

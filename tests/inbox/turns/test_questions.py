@@ -413,6 +413,14 @@ def test_a_part_of_a_labels_number_picks_nothing(bot, ask, choices):
     assert Question.objects.get().is_open
 
 
+def test_the_first_choice_typed_as_1_is_asked_for_again_where_it_is_shown_as_11(bot, model, ask):
+    ask(bot, {"title": "How many?", "choices": ["2", "3", "5"]})
+
+    assert bot.send("1").reason_code == "answer_unclear"
+    bot.send("11")
+    assert answers(model) == [["2"]]
+
+
 def test_a_button_picks_its_own_choice_among_numbers(bot, model, ask):
     shown = ask(bot, {"title": "How many?", "choices": ["2", "3", "5"]})
     bot.send(action=shown["question"]["choices"][2]["action"])
