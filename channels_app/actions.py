@@ -48,7 +48,7 @@ def resend_delivery(delivery: Delivery, *, actor: User | None, force: bool = Fal
 
 
 def _failed_parts_before(delivery: Delivery) -> list[Delivery]:
-    """A held part is left out, because it may have arrived."""
+    """Find the reply's earlier parts that failed. A held one is left out, as it may have arrived."""
     if not (delivery.part and delivery.response_id):
         return []
     failed = Delivery.objects.filter(state=Delivery.State.FAILED, delivered_at=None).exclude(text="")

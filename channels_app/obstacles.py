@@ -27,7 +27,10 @@ def stopped_agent(agent: Agent) -> Iterator[Finding]:
 
 
 def no_audience(deployment: Deployment) -> Iterator[Finding]:
-    """A chat policy may let anybody in, so a Deployment that has one is not reported."""
+    """Warn when the rules let nobody get an answer.
+
+    A chat policy may let anybody in, so a Deployment that has one is not reported.
+    """
     if deployment.chat_policy:
         return
     rules = list(_served_chats(deployment))

@@ -56,7 +56,10 @@ class ActOnceMiddleware:
 
 
 def _is_console_form(request: HttpRequest) -> bool:
-    """A script's request is left alone: its page stays, and may well send the same words again."""
+    """Whether a logged-in browser is submitting a console form.
+
+    A script's request is left alone: its page stays, and may well send the same words again.
+    """
     in_console = request.resolver_match is not None and request.resolver_match.app_name == "admin"
     by_browser = request.method == "POST" and "x-fragment" not in request.headers
     return in_console and by_browser and request.user.is_authenticated and _TOKEN in request.POST

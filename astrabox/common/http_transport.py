@@ -35,7 +35,10 @@ class _Connections(aiohttp.TCPConnector):
 
 
 class AiohttpTransport(httpx2.AsyncBaseTransport):
-    """Serves one event loop. The server's lasts as long as the process, and is never closed."""
+    """Sends `httpx2` requests through aiohttp, on one event loop.
+
+    The server's lasts as long as the process, and is never closed.
+    """
 
     def __init__(self, keepalive_seconds: float) -> None:
         self._session = aiohttp.ClientSession(

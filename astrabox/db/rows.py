@@ -15,7 +15,7 @@ _STORED_AS_GIVEN = (models.BooleanField, models.CharField, models.IntegerField, 
 
 
 def reader(queryset: Any, compiler: Any) -> Reader:
-    """Makes what the queryset would yield from a row and the connection that it came from."""
+    """Return a function that makes what the queryset would yield, from a row and its connection."""
     converters = compiler.get_converters([column for column, _, _ in compiler.select]).items()
     make = _maker(queryset, compiler)
 
@@ -31,7 +31,7 @@ def reader(queryset: Any, compiler: Any) -> Reader:
 
 
 def writer(fields: Sequence[Any]) -> Writer:
-    """Makes the parameters that store one value in each of the fields."""
+    """Return a function that makes the parameters to store one value in each of the fields."""
     targets = (field.target_field if field.is_relation else field for field in fields)
     adapted = [(position, field) for position, field in enumerate(targets) if not _is_plain(field)]
 

@@ -282,7 +282,7 @@ class TurnHost(Protocol):
         """Return the answer stored under `key`. Without one, ask the chat and raise `Suspended`."""
 
     async def defer(self) -> None:
-        """Raises `Suspended`, to wait for a post to `TurnRequest.result_url`."""
+        """Suspend the Turn until a post to `TurnRequest.result_url`, by raising `Suspended`."""
 
 
 class AgentRuntime(ABC):

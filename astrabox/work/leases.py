@@ -104,7 +104,7 @@ class Leased(models.Model):
         tick: Callable[[], None] = lambda: None,
         every: float = 1,
     ) -> T:
-        """`aio.run`, keeping the lease meanwhile."""
+        """Run a coroutine as `aio.run` does, and keep the lease meanwhile."""
 
         def keep() -> None:
             self.renew()

@@ -80,7 +80,7 @@ class Work:
         *,
         urgent: bool = False,
     ) -> None:
-        """An embedded server hands nudges for `urgent` work straight to its worker's threads."""
+        """Register the kind. An embedded server hands `urgent` work straight to its worker's threads."""
         self.name = name
         self.slots = slots
         self.urgent = urgent

@@ -71,7 +71,7 @@ def record_quotes(
 def _reply(
     deployment: Deployment, message: Message, copy: ChannelCopy | None, quoted: Referent | None
 ) -> quotes.Draft:
-    """The platform's copy is kept only if our own log knows nothing of the original."""
+    """Draft the Quote for a reply. The platform's copy is kept only if we have not stored the original."""
     key = quoted.key if quoted else ""
     if copy is None or not copy.content or originals_of(message, [key]):
         return quotes.bare(message, Quote.Kind.REPLY, Quote.State.NAMED, key)
@@ -82,7 +82,10 @@ def _reply(
 def _forward(
     deployment: Deployment, message: Message, copy: ChannelCopy, original: Original | None
 ) -> quotes.Draft:
-    """A forward is copied even if we have the original, which may be in another chat."""
+    """Draft the Quote for a forward.
+
+    It is copied even if we have the original, which may be in another chat.
+    """
     if not copy.content or (original and original.is_barred):
         return quotes.bare(message, Quote.Kind.FORWARD, Quote.State.NAMED, copy.key)
     if original and not copy.participant:

@@ -98,7 +98,10 @@ def _unused_events(cutoff: datetime) -> Rows:
 
 
 def _unused_thread_sessions(cutoff: datetime) -> Rows:
-    """A whole Channel's Session stays, so that the Agent can still be woken there."""
+    """Select the old Sessions of threads that nothing uses.
+
+    A whole Channel's Session stays, so that the Agent can still be woken there.
+    """
     of_a_thread = Q(key__startswith="conversation:") | Q(key__startswith="thread:")
     return _unused(Session, but_for=(Subscription,)).filter(of_a_thread, created_at__lt=cutoff)
 

@@ -54,7 +54,10 @@ def enqueue(rows: Sequence[Delivery]) -> None:
 
 
 def _claim_unsaved(delivery: Delivery) -> Deployment | None:
-    """The Deployment and the Conversation are read again, as either may have changed during a Turn."""
+    """Claim a Delivery before it is stored. Returns its Deployment, or None if it must wait.
+
+    The Deployment and the Conversation are read again, as either may have changed during a Turn.
+    """
     deployment = cache.current().deployment(delivery.deployment_id)
     if deployment is None or not deployment.enabled:
         return None

@@ -22,7 +22,10 @@ Kind, State = KnowledgeBase.Kind, KnowledgeBase.State
 def save_knowledge_base(
     base: KnowledgeBase | None, changes: Mapping[str, Any], *, actor: User | None
 ) -> KnowledgeBase:
-    """A new base with a `url` is a site, unless `kind` says otherwise. A new address is learnt at once."""
+    """Create or change a knowledge base.
+
+    A new base with a `url` is a site, unless `kind` says otherwise. A new address is learnt at once.
+    """
     draft = Draft(base or KnowledgeBase(kind=Kind.SITE if changes.get("url") else Kind.FILES), changes)
     _check(draft, actor)
     with serialised(draft.row.lock_key):
@@ -73,7 +76,10 @@ def sync_knowledge_base(base: KnowledgeBase, *, actor: User | None) -> Knowledge
 
 
 def delete_knowledge_base(base: KnowledgeBase, *, actor: User | None) -> None:
-    """Agents and roles lose it. A role that named only this one is left with none, rather than with all."""
+    """Delete a base, and take it from the Agents and roles that name it.
+
+    A role that named only this one is left with none, rather than with all.
+    """
     with _locked(base) as base:
         for model in (Agent, Role):
             for pk, ids in model.objects.values_list("pk", "knowledge"):
@@ -106,7 +112,7 @@ def upload_documents(
 
 
 def delete_document(document: Document, *, actor: User | None) -> None:
-    """One from a folder or a site returns when that is next read, if it is still there."""
+    """Delete a document. One from a folder or a site comes back at the next read, if it is still there."""
     with _locked(document.base) as base:
         audit(actor, "deleted from", base, document=document.name)
         # Indexing may have moved it to a new row meanwhile.

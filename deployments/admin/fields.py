@@ -53,7 +53,7 @@ class LinesField(forms.Field):
     widget = Textarea(2)
 
     def __init__(self, *, encoder: Any = None, decoder: Any = None, **options: Any) -> None:
-        """Takes a JSONField's options, so that it can stand in for one."""
+        """Accept a JSONField's options, so that this field can stand in for one."""
         super().__init__(**{**options, "required": False, "show_hidden_initial": False})
 
     def prepare_value(self, value: Any) -> Any:

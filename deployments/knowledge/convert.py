@@ -247,7 +247,7 @@ def _bookmarks(outline: Iterable[Any], level: int = 1) -> Iterator[tuple[str, in
 
 
 def _with_headings(text: str, levels: dict[str, int]) -> str:
-    """A PDF marks no headings, but its bookmarks repeat them."""
+    """Mark as headings the lines that a PDF's bookmarks repeat. A PDF marks none itself."""
     return "\n".join(
         f"\n{'#' * level} {line.strip()}\n" if (level := levels.get(_unnumbered(line))) else line
         for line in text.splitlines()
@@ -259,7 +259,10 @@ def _unnumbered(heading: str) -> str:
 
 
 def _check_archive(data: bytes, markup_bytes: int) -> None:
-    """The sizes that an archive declares can be trusted, because `zipfile` unpacks no more than those."""
+    """Refuse an archive that would unpack past the limits.
+
+    The sizes that an archive declares can be trusted, because `zipfile` unpacks no more than those.
+    """
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     markup = [member for member in members if not member.filename.startswith(("word/media/", "xl/media/"))]
     for counted, most in ((markup, markup_bytes), (members, UNPACKED_BYTES)):

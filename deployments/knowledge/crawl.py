@@ -62,7 +62,10 @@ class _Answer:
 
 
 class Crawl:
-    """Call `next` until it returns None. `known` are the pages that the last crawl found."""
+    """One visit to a site's pages.
+
+    Call `next` until it returns None. `known` are the pages that the last crawl found.
+    """
 
     def __init__(self, address: str, known: Iterable[str] = ()) -> None:
         self._start = httpx2.URL(address).copy_with(fragment=None)
@@ -262,7 +265,7 @@ class Crawl:
         return answer
 
     async def _get(self, url: httpx2.URL, *, any_type: bool = False) -> _Answer:
-        """One request. If the server says when to try again, that is done once."""
+        """Fetch an address at the crawl's pace. If the server says when to try again, try once more."""
         for is_last in (False, True):
             await asyncio.sleep(max(self._next_request - time.monotonic(), 0))
             pause = max(self._robots.crawl_delay(_AGENT) or 0, settings.CRAWL_PAUSE_SECONDS)

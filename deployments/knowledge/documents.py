@@ -31,7 +31,7 @@ def upload(base: KnowledgeBase, read: Read) -> Document:
 
 
 def make_current(base: KnowledgeBase, ids: Collection[int]) -> None:
-    """These are now all the documents of the base's folder or site. Uploads under other names stay."""
+    """Make these the only documents from the base's folder or site. Uploads under other names stay."""
     rows = list(base.documents.values_list("pk", "name", "current", "uploaded"))
     names = {name for pk, name, _, _ in rows if pk in ids}
     added = [pk for pk, _, current, _ in rows if pk in ids and not current]

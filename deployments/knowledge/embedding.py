@@ -107,7 +107,7 @@ def digest(embedder: Embedder | None, text: str) -> int:
 
 
 def recipe(embedder: Embedder | None) -> str:
-    """Names the way that passages are made with this model. Those made in another way are made again."""
+    """A name for how passages are made with this model. Those made in another way are made again."""
     return f"{_FORMAT}:{digest(embedder, ''):x}" if embedder else f"{_FORMAT}{_BY_WORDS}"
 
 

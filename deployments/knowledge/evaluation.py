@@ -36,7 +36,10 @@ def read_questions(path: Path) -> list[Question]:
 
 
 def evaluate(agent: Agent, questions: Sequence[Question]) -> dict[str, Any]:
-    """Shares from 0 to 1, or None where the file has no question of that kind."""
+    """Search for each question, and score the results.
+
+    A score is a share from 0 to 1, or None where the file has no question of that kind.
+    """
     search.prepare(agent)
     asked = [
         (each, search.search(agent, storable(each.question), storable(each.history))) for each in questions

@@ -51,10 +51,16 @@ def _packed(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 class Index:
-    """Never changes once it is built, so threads share it. Passages are numbered from 0."""
+    """Passages' words and vectors, numbered from 0.
+
+    It never changes once it is built, so threads share it.
+    """
 
     def __init__(self, entries: Iterable[Entry], priority: float = 1) -> None:
-        """When several indexes are searched together, `priority` multiplies this one's scores."""
+        """Index the entries.
+
+        When several indexes are searched together, `priority` multiplies this one's scores.
+        """
         self.priority = priority
         keys, documents, sizes, counted, vectors = [], [], [], bytearray(), bytearray()
         widths = set()
@@ -85,7 +91,7 @@ class Index:
     def of_texts(
         cls, texts: Sequence[tuple[str, str]], vectors: Vectors | None = None, priority: float = 1
     ) -> "Index":
-        """From the headings and text of each passage. Each is a document of its own, keyed by position."""
+        """Index passages from their headings and text. Each is a document of its own, keyed by position."""
         entries = (
             Entry(n, n, pack_words(*text), b"" if vectors is None else pack_vector(vectors[n]))
             for n, text in enumerate(texts)

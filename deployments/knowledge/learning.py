@@ -44,7 +44,7 @@ _FOLDER_UNREADABLE = (
 
 
 def advance(pk: int) -> None:
-    """A worker's look at a base that may be due."""
+    """Learn a base on a worker, if it is due."""
     with serialised(KnowledgeBase(pk=pk).lock_key):
         base = KnowledgeBase.objects.filter(pk=pk).first()
         if base is None or not base.is_due:
@@ -68,7 +68,7 @@ class Learning:
         """How many passages were new to the model."""
 
     def run(self, files: Mapping[str, Path] | None = None) -> None:
-        """`files` are those of the base's folder, if the caller has listed them."""
+        """Read and index the base. `files` are those of its folder, if the caller has listed them."""
         try:
             self._read(files)
             self._learn()
@@ -95,7 +95,10 @@ class Learning:
             self._keep_documents()
 
     def _read_folder_again(self) -> None:
-        """A server may not see the folder that the command did, and must still index what is stored."""
+        """Read the base's folder, or keep the stored documents if that fails.
+
+        A server may not see the folder that the command did.
+        """
         try:
             files = self._in_thread(partial(folders.list_again, Path(self._base.folder)))
         except SourceError:

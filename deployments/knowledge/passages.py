@@ -98,7 +98,7 @@ def _sections(markdown: str) -> Iterator[tuple[tuple[str, ...], list[tuple[str, 
 
 
 def _is_title(heading: str) -> bool:
-    """False for a paragraph that Markdown takes for a heading because a line of dashes follows it."""
+    """Whether a heading is a real title. Markdown also makes one of a paragraph above a line of dashes."""
     return "\n" not in heading and len(plain(heading)) <= _HEADING_CHARS
 
 

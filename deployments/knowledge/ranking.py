@@ -189,7 +189,10 @@ class _Collection:
 def _confidence(
     collection: _Collection, own: _WordMatch, denied: _WordMatch, meaning: Meaning | None, best: list[int]
 ) -> float:
-    """Only the question itself counts, or any remark after a good question would seem to be answered."""
+    """Estimate how sure it is that the best passages answer the question.
+
+    The conversation does not count, or any remark after a good question would seem to be answered.
+    """
     covered, score, possible = max(map(own.covered, best)), own.passages[best].max(), own.possible
     in_passing = score < _IN_PASSING * covered and not denied.passages[best].any()
     if in_passing:

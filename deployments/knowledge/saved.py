@@ -29,7 +29,7 @@ _vectors: defaultdict[UUID, dict[int, Vectors]] = defaultdict(dict)
 
 
 class _AnswerShelf(SmallShelf):
-    """Its vectors are kept in no file, so an erased answer leaves nothing on disk."""
+    """Saved answers to search. Their vectors are kept in no file, so an erased one leaves nothing on disk."""
 
     def __init__(self, name: str, agent_id: UUID, hits: list[Hit], texts: list[str]) -> None:
         super().__init__(f"{name} of {agent_id}", hits, [("", text) for text in texts], priority=1)
@@ -118,7 +118,7 @@ def answers_of(agent: Agent, channel_id: int | None) -> Answers:
 
 @lru_cache(maxsize=16)
 def _answers(agent_id: UUID, versions: frozenset[tuple[int, datetime]]) -> Answers:
-    """Of several answers to one question, only the latest is searched."""
+    """Load the saved answers to search. Of several to one question, only the latest counts."""
     rows = SavedAnswer.objects.filter(pk__in=[pk for pk, _ in versions]).order_by("-changed_at", "-pk")
     latest: dict[object, SavedAnswer] = {}
     for each in rows:

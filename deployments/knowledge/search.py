@@ -49,10 +49,11 @@ def search(
     channel_id: int | None = None,
     limit: int = RESULTS,
 ) -> Found:
-    """`history` is the conversation so far, oldest first, with the asker and the Agent taking turns.
+    """Find the passages of the Agent's knowledge that best answer a question.
 
-    Only the asker's previous message is used: the last text but one, or the only one.
-    With the `channel_id` of a DM, the answers that were saved there are searched too.
+    `history` is the conversation so far, oldest first, with the asker and the Agent taking turns. Only the
+    asker's previous message is used: the last text but one, or the only one. With the `channel_id` of a DM,
+    the answers that were saved there are searched too.
     """
     if not (has_knowledge(agent, role) or agent.has_answers):
         return Found()

@@ -93,7 +93,7 @@ class SmallShelf:
     """Passages that are held in memory, and embedded when they are first searched."""
 
     def __init__(self, name: str, hits: list[Hit], texts: list[tuple[str, str]], priority: float) -> None:
-        """`texts` has the headings and text by which each hit is found."""
+        """Index the hits. `texts` has the headings and text by which each is found."""
         self._name, self._hits, self._texts = name, hits, texts
         self._index = Index.of_texts(texts, priority=priority)
         self._embedded_with = ""

@@ -97,7 +97,10 @@ def _drop_navigation(content: Tag, *, has_frame: bool) -> None:
 
 
 def _simplify_giants(content: Tag) -> None:
-    """The converter counts a numbered item's siblings for each item, and writes out every spanned column."""
+    """Flatten huge numbered lists and column spans, which would be slow to convert.
+
+    The converter counts a numbered item's siblings for each item, and writes out every spanned column.
+    """
     for numbered in content.find_all("ol"):
         if len(items := numbered.find_all("li", recursive=False)) > _NUMBERED_ITEMS:
             numbered.name = "ul"
@@ -149,7 +152,10 @@ def _is_frame(tag: Tag) -> bool:
 
 
 def _is_named(tag: Tag, names: re.Pattern[str]) -> bool:
-    """A section about navigation may have that word as its ID, so one with a heading and prose is kept."""
+    """Whether the tag's class or ID is one of these names.
+
+    A section about navigation may have that word as its ID, so one with a heading and prose is kept.
+    """
     named = any(
         names.fullmatch(name.lower()) for name in [*tag.get_attribute_list("class"), str(tag.get("id"))]
     )

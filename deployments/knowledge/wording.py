@@ -105,7 +105,7 @@ def asks_nothing(text: str) -> bool:
 
 
 class Spelling:
-    """Mends a slip of one key, if that gives a word which the known texts use more often.
+    """Corrects a one-letter typo, if that gives a word which the known texts use more often.
 
     A wrong letter is left alone, as it too often makes another word: "charge" and "change".
     """

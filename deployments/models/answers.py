@@ -14,7 +14,10 @@ class SavedAnswerQuerySet(models.QuerySet["SavedAnswer"]):
 
 
 class SavedAnswer(models.Model):
-    """Its Channel and SourceEvents are plain IDs, because this package cannot import `inbox`."""
+    """An answer to one question, saved by a person.
+
+    Its Channel and SourceEvents are plain IDs, because this package cannot import `inbox`.
+    """
 
     DOCUMENT_PREFIX = "saved-answers/"
 

@@ -61,7 +61,7 @@ class KnowledgeBase(Leased):
 
     @property
     def lock_key(self) -> str:
-        """Every change to the base or its documents is made under this lock."""
+        """The key of the lock that every change to the base or its documents takes."""
         return f"knowledge:{self.pk}"
 
     @property

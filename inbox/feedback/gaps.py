@@ -92,7 +92,10 @@ def _failed(agent: Agent) -> list[Message]:
 
 
 def _typical(group: list[Message]) -> Message:
-    """The first that was asked in a group chat, if any was, because an answer to that serves every chat."""
+    """Choose the question that stands for a gap.
+
+    One from a group chat is preferred, because an answer to that serves every chat.
+    """
     return min(group, key=lambda each: each.channel is None or each.channel.kind == Channel.Kind.DM)
 
 

@@ -36,5 +36,5 @@ def old_turns(cutoff: datetime) -> Q:
 
 
 def of_old_turns(cutoff: datetime) -> Q:
-    """For any model that has a `turn`."""
+    """Match the rows whose `turn` is old enough to prune."""
     return Q(Exists(Turn.objects.filter(old_turns(cutoff), pk=OuterRef("turn"))))

@@ -25,7 +25,10 @@ def clear_events(rows: Rows) -> None:
 
 
 def clear_messages(rows: Rows) -> None:
-    """What tells a redelivery from a new message stays: the key, the sender's ID and the chat."""
+    """Remove people's words and names from these messages.
+
+    The key, the sender's ID and the chat stay, because they tell a redelivery from a new message.
+    """
     messages = list(rows)
     for message in messages:
         if message.facts_data:
@@ -57,7 +60,10 @@ def _id_only(chat: ChannelSenderChat | None) -> ChannelSenderChat | None:
 
 
 def _bare_terms(row: Turn | Assignment) -> Any:
-    """What a chat policy attached may quote the message. The role stays, for the Session's next Turn."""
+    """Return the terms without what a chat policy attached, which may quote the message.
+
+    The role stays, for the Session's next Turn.
+    """
     terms = values.load(Terms, row.terms_data)
     return values.dump(dataclasses.replace(terms, steer="", tool_context={}, attach=()))
 
@@ -74,7 +80,7 @@ def clear_turns(rows: Rows) -> None:
 
 
 def clear_questions(rows: Rows) -> None:
-    """Who answered stays, as an erasure finds the Turn by that."""
+    """Remove each question's text and answer. Who answered stays, as an erasure finds the Turn by that."""
     for question in rows:
         question.ask_data = values.dump(Ask(""))
         question.answer = question.answer and {"participant": question.answer["participant"]}

@@ -53,7 +53,10 @@ class Person:
 
 
 def _turns_about(participant: str) -> QuerySet[Turn]:
-    """Those that answered them or from their saved answers, and the Assignments and reports that followed."""
+    """Select the Turns that answered these people, or answered from their saved answers.
+
+    The Turns of the Assignments and reports that followed are included.
+    """
     said = Message.objects.filter(participant=participant)
     answering = (
         Q(pk__in=said.filter(turn__isnull=False).values("turn"))
@@ -72,7 +75,10 @@ def _turns_about(participant: str) -> QuerySet[Turn]:
 
 
 def _earlier_runs(said: QuerySet[Message]) -> list[int]:
-    """A message that ran again names only its last Turn. The others still list it among their inputs."""
+    """Find the earlier Turns of messages that were run again.
+
+    A message that ran again names only its last Turn. The others still list it among their inputs.
+    """
     last_runs = set(said.values_list("event", "turn"))
     theirs = {event for event, _ in last_runs}
     nearby = Turn.objects.filter(conversation__in=said.values("conversation")).values_list("pk", "inputs")
@@ -84,7 +90,10 @@ def _earlier_runs(said: QuerySet[Message]) -> list[int]:
 
 
 def _started_by(turns: QuerySet[Turn]) -> QuerySet[Assignment]:
-    """A Session runs one Turn at a time, so the time tells which of them started an Assignment."""
+    """Select the Assignments that these Turns started.
+
+    A Session runs one Turn at a time, so an Assignment's start time tells which Turn it was.
+    """
     spans = turns.annotate(until=Coalesce("finished_at", Value(timezone.now())))
     moment = OuterRef("created_at")
     return Assignment.objects.filter(
@@ -98,7 +107,11 @@ def _busy() -> Q:
 
 
 def _briefs(assignments: QuerySet[Assignment]) -> QuerySet[Admission, int]:
-    """One that was cancelled unread no longer names its Assignment, and is of no use to any other."""
+    """Select the events that hold these Assignments' briefs.
+
+    A brief that was cancelled unread no longer names its Assignment, so all such briefs of the Agent are
+    included.
+    """
     cancelled = Q(turn=None, session=None, agent__in=assignments.values("agent"))
     briefs = Admission.objects.filter(Q(turn__session__assignment__in=assignments) | cancelled, listed=False)
     return briefs.values_list("event", flat=True)

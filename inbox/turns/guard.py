@@ -45,7 +45,7 @@ class Verdict:
 
     @property
     def needs_repair(self) -> bool:
-        """Only the account is missing. The chat is still served, so it is owed an answer."""
+        """Whether only the account is missing. The chat is then still served, and is owed an answer."""
         return self.reason == Reason.ACCOUNT_UNLINKED
 
     def write_on(self, message: Message) -> None:
@@ -167,7 +167,10 @@ def _for_session(deployment: Deployment, session: Session) -> Verdict:
 
 
 def _last_answered(deployment: Deployment, session: Session, channel: Channel) -> Message | None:
-    """A schedule's or a hook's Session answers nobody, so in a DM it goes by the chat's other Sessions."""
+    """Find the last message that the Session answered.
+
+    A schedule's or a hook's Session answers nobody, so in a DM it goes by the chat's other Sessions.
+    """
     owner = session.assignment.parent if session.is_assignment else session
     if not owner.posts_unasked:
         return Message.objects.filter(turn__session=owner).order_by("-id").first()

@@ -1,4 +1,4 @@
-"""A person's answer to a question overtakes the Agent's, until that has been sent."""
+"""Stopping the Agent's unsent answer to a question that a person has answered."""
 
 from django.utils import timezone
 

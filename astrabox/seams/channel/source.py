@@ -20,10 +20,10 @@ class ChannelSourceEnvelope:
         self.source_cursor = source_cursor
 
     async def ack(self, receipt: ChannelIngressReceipt) -> None:
-        """Called once the event is stored, but not for an envelope that holds none."""
+        """Tell the platform that the event is stored. It is not called for an envelope that holds none."""
 
     async def nack(self, error: Exception) -> None:
-        """Called when the event was not stored.
+        """Tell the platform that the event was not stored.
 
         Core then closes the source and reopens it at the saved cursor.
         """

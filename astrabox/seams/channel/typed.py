@@ -34,7 +34,10 @@ class ChannelTyped:
     def as_inbound(
         self, *, mention: bool = False, thread_key: str = "", kind: Literal["topic", "thread"] = "thread"
     ) -> ChannelInbound:
-        """`thread_key` is what comes before a thread's ID in its `conversation_key`."""
+        """Build the inbound that a platform would send for this text.
+
+        `thread_key` is what comes before a thread's ID in its `conversation_key`.
+        """
         return ChannelInbound(
             content=self.text,
             room=self.room,

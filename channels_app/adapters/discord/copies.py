@@ -44,7 +44,10 @@ async def fetch_message(api: Api, channel_id: str, message_id: str, bot_id: str)
 async def fetch_thread(
     api: Api, parent_id: str, thread_id: str, before: str, limit: int, bot_id: str
 ) -> list[ChannelCopy]:
-    """A thread has the ID of its first message, which is in the parent channel or, in a forum, in itself."""
+    """Fetch a thread's first message and its replies, oldest first.
+
+    A thread has the ID of its first message, which is in the parent channel or, in a forum, in itself.
+    """
     newest_first = await api.get(f"/channels/{thread_id}/messages", before=before, limit=limit)
     replies = [_fetched(raw, bot_id) for raw in reversed(newest_first) if raw["id"] != thread_id]
     root = await fetch_message(api, thread_id, thread_id, bot_id) or await fetch_message(

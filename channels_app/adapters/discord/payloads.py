@@ -171,7 +171,7 @@ class Message(Body):
 
     @property
     def is_spoken(self) -> bool:
-        """False for a notice from Discord itself, such as that somebody joined."""
+        """Whether somebody wrote it. Discord's own notices, such as that somebody joined, do not count."""
         return self.type in _SPOKEN
 
     @property

@@ -16,7 +16,7 @@ _LATER_EVENTS = 50
 
 
 async def fetch_event(homeserver: Homeserver, room_id: str, event_id: str) -> Event | None:
-    """None if there is no such event, or the room's history is hidden from the bot."""
+    """Fetch one event, or None if it does not exist or the room's history is hidden from the bot."""
     with suppress(RefusedError):
         return next(read_events([await homeserver.call("GET", "rooms", room_id, "event", event_id)]), None)
     return None

@@ -104,7 +104,7 @@ class Relation(Payload):
 
     @property
     def quoted_id(self) -> str | None:
-        """A thread's fallback reply is there for older clients, and quotes nothing."""
+        """The event that it quotes. A thread's fallback reply for older clients is not a quote."""
         if self.in_reply_to is None or (self.thread_id and self.is_falling_back):
             return None
         return self.in_reply_to.event_id

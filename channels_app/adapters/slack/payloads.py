@@ -28,7 +28,7 @@ class File(Payload):
 
     @property
     def hosted_url(self) -> str | None:
-        """None for an external file, whose address is whatever its author chose."""
+        """The file's address at Slack. None for an external file, whose author chose its address."""
         return None if self.is_external else self.url_private_download or self.url_private
 
 
@@ -149,7 +149,7 @@ class Message(Payload):
     @model_validator(mode="before")
     @classmethod
     def _drop_repeated_text(cls, data: Any) -> Any:
-        """The rich text of a person's message only repeats its `text`, so it is not read."""
+        """Drop the rich text of a person's message, which only repeats its `text`."""
         match data:
             case {"text": str(text), "blocks": list(blocks)} if text and not data.get("bot_id"):
                 others = [
@@ -160,7 +160,7 @@ class Message(Payload):
 
     @property
     def is_spoken(self) -> bool:
-        """False for a notice from Slack itself, such as that somebody joined."""
+        """Whether somebody wrote it. Slack's own notices, such as that somebody joined, do not count."""
         return self.subtype in _SPOKEN_SUBTYPES and self.user not in _SLACK_ITSELF
 
     @property

@@ -158,7 +158,7 @@ class SlackProvider(ChannelProvider):
     def late_reply_context(
         self, *, reply_context: Mapping[str, Any], message_id: int | str
     ) -> Mapping[str, Any]:
-        """Slack has no quotes, so a question outside any thread gets one of its own."""
+        """Reply in the question's thread, starting one if need be. Slack has no quotes."""
         return {"thread_ts": message_id, **reply_context}
 
     def split_text(self, *, text: str, config: Mapping[str, Any]) -> Sequence[str]:

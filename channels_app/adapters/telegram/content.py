@@ -72,7 +72,10 @@ def mentions_bot(message: Message, config: Config) -> bool:
 
 
 def _unmarked_mention(message: Message, config: Config) -> bool:
-    """Telegram marks no mention that touches a letter, as one in Chinese or Japanese text does."""
+    """Whether the text has a mention of the bot that Telegram did not mark.
+
+    Telegram marks no mention that touches a letter, as one in Chinese or Japanese text does.
+    """
     if (message.text or message.caption).isascii():
         return False
     literal = [text for entity, text in _spans(message) if entity.type in _LITERAL_ENTITIES]

@@ -54,7 +54,7 @@ def resolve(payload: Mapping[str, Any], config: Config) -> ChannelInbound:
 
 
 def read_typed(typed: ChannelTyped, config: Config) -> ChannelInbound:
-    """Typed text has no entities, so find what Telegram would have marked."""
+    """Find the mention or command that Telegram would have marked in typed text."""
     command = re.match(r"/\w+@(\w+)", typed.text, re.ASCII)
     if command and command[1].lower() != config.bot_username.lower():
         return ChannelInbound(ignore_reason=_FOR_ANOTHER_BOT)

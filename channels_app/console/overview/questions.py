@@ -15,7 +15,7 @@ _NOT_ANSWERS = (Reason.NOT_IN_KNOWLEDGE, Reason.HANDED_OVER)
 
 @dataclass
 class Questions:
-    """Each question is counted once, for whoever answered it first."""
+    """Counts of a period's questions. Each is counted once, for whoever answered it first."""
 
     partial: bool
     by_people: list[float] = field(default_factory=list)

@@ -85,7 +85,7 @@ class Command(ReportingCommand):
         )
 
     def _ensure_database(self) -> None:
-        """Learning may be the first thing that somebody does with a new install."""
+        """Set a new install up if need be. Learning may be the first thing that somebody does."""
         with suppress(CommandError):
             require_database()
             if KnowledgeBase._meta.db_table not in connection.introspection.table_names():
@@ -154,7 +154,7 @@ def _take_over(pk: int) -> KnowledgeBase:
 def _learn(
     base: KnowledgeBase, files: Mapping[str, Path] | None, progress: learning.Progress
 ) -> tuple[KnowledgeBase, int]:
-    """Returns the base as it ended, and how many passages were embedded here."""
+    """Learn the base here. Returns it as it ended, and how many passages this command embedded."""
     embedded = 0
     while True:
         run = learning.Learning(base, progress)

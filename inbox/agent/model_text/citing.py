@@ -118,7 +118,10 @@ def _numbers(marks: str) -> list[int]:
 
 
 def _is_citation(text: str, found: re.Match[str], numbers: list[int], known: Mapping[int, Passage]) -> bool:
-    """False for code that is not marked as such, and for a list or range such as `[0, 1]` or `[80, 443]`."""
+    """Whether bracketed numbers are a citation.
+
+    Unmarked code is not, nor is a list or range such as `[0, 1]` or `[80, 443]`.
+    """
     start = found.start("marks")
     if text[start] == "[" and _CODE_BEFORE.search(text, max(start - 2, 0), start):
         return False

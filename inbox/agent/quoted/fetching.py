@@ -149,7 +149,10 @@ def _tier(deployment: Deployment, turn: Turn, message: Message, copy: ChannelCop
 
 
 def _settle_tier(deployment: Deployment, turn: Turn, quote: Quote) -> bool:
-    """If the chat policy or the platform fails, the text stays hidden."""
+    """Look up and store the tier of a quote's author.
+
+    If the chat policy or the platform fails, the text stays hidden.
+    """
     author = ChannelCopy(participant=quote.participant, sender_name=quote.sender_name)
     try:
         tier = _tier(deployment, turn, quote.message, author)

@@ -78,6 +78,9 @@ def _by_event(rows: QuerySet[Quote]) -> dict[int, list[Source]]:
 
 
 def _source(quote: Quote, original: Original | None) -> Source:
-    """A forward shows its own copy, wherever the original is, unless that was removed or refused."""
+    """Choose where a quote's text comes from.
+
+    A forward shows its own copy, wherever the original is, unless that was removed or refused.
+    """
     own_copy = quote.kind == Quote.Kind.FORWARD and quote.state != Quote.State.NAMED
     return Source(quote, None if own_copy and not (original and original.is_barred) else original)

@@ -86,7 +86,10 @@ def read(members: Sequence[Member]) -> Iterator[Line]:
 
 
 def _folder_names(channel: str) -> list[str]:
-    """Slack and macOS write a ZIP's names in UTF-8 without marking them, so they read as code page 437."""
+    """List the names that a channel's folder may have in the export.
+
+    Slack and macOS write a ZIP's names in UTF-8 without marking them, so they read as code page 437.
+    """
     forms = (unicodedata.normalize(form, channel) for form in ("NFC", "NFD"))
     return [channel, *(form.encode().decode("cp437") for form in forms)]
 

@@ -79,7 +79,10 @@ class Chat:
             self._posts.append(self._post(message))
 
     def _post(self, message: _Message) -> Post:
-        """A forum's message quotes the notice that opened its topic, or else a message in that topic."""
+        """Read one message as a Post.
+
+        A forum's message quotes the notice that opened its topic, or else a message in that topic.
+        """
         quoted = None if message.reply_to_peer_id else message.reply_to_message_id
         if topic := self._topics.get(quoted or 0):
             self._topics[message.id] = topic
