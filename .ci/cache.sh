@@ -10,7 +10,7 @@ install_apart() {
         return
     fi
     echo "Installing $* into $home"
-    python3 -m venv --clear --without-pip "$home"
+    "${PYTHON:-python3}" -m venv --clear --without-pip "$home"
     "$(dirname "${BASH_SOURCE[0]}")/uv" pip install --python "$home" "$@"
     echo "$*" >"$home/installed"
 }

@@ -21,6 +21,12 @@ _OFFLINE_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_FEW_PROCESSES = [
+    "--renderer-process-limit=1",
+    "--disable-site-isolation-trials",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
+]
 _PATIENCE_MS = 60_000
 
 
@@ -63,7 +69,7 @@ def chromium():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE_FLAGS)
+        yield playwright.chromium.launch(executable_path=path, args=[*_OFFLINE_FLAGS, *_FEW_PROCESSES])
 
 
 @pytest.fixture(scope="module")

@@ -137,6 +137,7 @@ def harm(operation):
 
 def test_no_request_gets_a_500_or_hangs(server):
     schema = schemathesis.openapi.from_dict(server.api.get("schema").raise_for_status().json())
+    schema.config.generation.update(with_security_parameters=False)  # `send` gives the real credentials.
     operations = sorted((result.ok() for result in schema.get_all_operations()), key=harm)
     ids = real_ids(server)
 
