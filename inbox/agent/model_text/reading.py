@@ -16,7 +16,7 @@ _DECORATION = " \t*_`~\"'“‘«「【(#>"  # noqa: RUF001
 _STARTS_OF_CALLS = ("functools", "functions.", "default_api.", "commentary to=functions.", "print(", "call:")
 _GROWTH = 1.1
 # What `inbox.agent.prompt` writes before a message. Small models begin their answer in the same way.
-_COPIED_HEADERS = r"(?:\[Time: [^\]\n]+, time zone \S+\]\s*)?(?:\[Now\]\s*)?"
+_COPIED_HEADERS = r"(?:\[Time: [^\]\n]+, time zone \S+\]\s*)?(?:\[Now\](?! [a-z])\s*)?"
 _LINE_NUMBER_SO_FAR = re.compile(r"#\d+(?: [^:\n]{0,80})?")
 
 

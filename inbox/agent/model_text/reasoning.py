@@ -50,8 +50,8 @@ _ANSWER_STARTS = re.compile(
 _BOX = re.compile(rf"({prose.CODE})|<\|begin_of_box\|>(?! [a-z])|(?<! )<\|end_of_box\|>")
 _ANSWER_TAG = re.compile(r"\A<(answer|response|final|final_answer|output)>(.*?)(?:</\1>)?\Z", re.DOTALL)
 _ANSWER_ENDS = re.compile(
-    r"<[|｜](?:end|eo[tm]|im_end|return|user)[\w▁]{0,20}[|｜]>|<end_of_turn>|<turn\|>|<eos>"  # noqa: RUF001
-    r"|\[END FINAL RESPONSE\]",
+    r"<[|｜](?:end|eo[tm]|im_end|return|user)[\w▁]{0,20}[|｜]>|<end_of_turn>|<turn\|>"  # noqa: RUF001
+    r"|(?<![\n*])<eos>|\[END FINAL RESPONSE\]",
     re.IGNORECASE,
 )
 _ABOUT_STRIKETHROUGH = re.compile(r"<s[ >]| </s>")

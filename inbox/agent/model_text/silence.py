@@ -26,7 +26,9 @@ _IN_AN_OBJECT = re.compile(
 _LABEL = re.compile(r"[^\n:：]{1,30}[:：][*_ ]{0,3}")  # noqa: RUF001
 _USED_AS_A_WORD = re.compile(r" (?!because|since|as\b)[a-z]| ?[\u3040-\u9fff]")
 _REASON_OR_NOTHING = re.compile(r"\s*+(?:[(—–-].*)?\Z")  # noqa: RUF001
-_SENTENCE_OVER = re.compile(r"[^\w\n]*+(?:\n|\Z)|,? (?:because|since)\b")
+_NO_MORE_WORDS = re.compile(r"[^\w|]*+\Z")  # A bar would end a table's cell.
+_ONE_MORE_LINE = re.compile(r"(?:[^\w\n]*+\n\s*+|,? (?:because|since)\b).*+\Z")
+_AFTER_A_SENTENCE = re.compile(r"\D[.!?。]\s*+\Z")
 # The marker belongs to the text after a word, after a colon, or as a heading or an item of a list.
 _LEADS_TO_IT = re.compile(
     r"(?:(?:\w|\be\.g\.|\bi\.e\.|[A-Z`\"'],|=|\n *+(?:[-*•]|#+|\d\.)) |[\u3040-\u9fff=/]|[:：]\s*+)\Z"  # noqa: RUF001
@@ -49,7 +51,7 @@ def without_silence(text: str, *, expected: bool) -> str | None:
 
     `expected` says that the model was told it may stay silent, so a doubtful case is read as silence.
     """
-    if _ALONE.fullmatch(text) or (expected and (_PARAPHRASE.match(text) or _IN_AN_OBJECT.fullmatch(text))):
+    if _ALONE.fullmatch(text) or (expected and _is_paraphrased(text)):
         return None
     if (first := _FIRST.match(text)) and (expected or not _USED_AS_A_WORD.match(text, first.end())):
         return None
@@ -58,12 +60,24 @@ def without_silence(text: str, *, expected: bool) -> str | None:
         return text
     before, after = text[: last.start()], text[last.end() :]
     ends_text = _REASON_OR_NOTHING.match(after)
-    only_a_reason_follows = ends_text or (
-        _SENTENCE_OVER.match(after) and not _SIGN_OF_AN_ANSWER.search(after)
-    )
-    if expected and only_a_reason_follows and _is_a_reason(before):
+    if expected and (ends_text or _only_a_reason_follows(before, after)) and _is_a_reason(before):
         return None
     return before.rstrip() if ends_text and prose.starts_sentence(text, last.start()) else text
+
+
+def _is_paraphrased(text: str) -> bool:
+    return bool(
+        _IN_AN_OBJECT.fullmatch(text) or (_PARAPHRASE.match(text) and not _SIGN_OF_AN_ANSWER.search(text))
+    )
+
+
+def _only_a_reason_follows(before: str, after: str) -> bool:
+    """Whether the marker is a decision with at most one line after it, and not a part of a list or table."""
+    if _NO_MORE_WORDS.match(after):
+        return True
+    end = before[-100:]
+    stands_apart = _LABEL.fullmatch(before) or _DECIDES.search(end) or _AFTER_A_SENTENCE.search(end)
+    return bool(stands_apart and _ONE_MORE_LINE.match(after) and not _SIGN_OF_AN_ANSWER.search(after))
 
 
 def _is_a_reason(before: str) -> bool:

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from inbox.agent.model_text import prose
 
-LABELS = ("Tool call:", "Tool Call:", "Function call:", "Calling tool:", "✿FUNCTION✿:", ">>>")
+_WORDED_LABELS = ("Tool call:", "Tool Call:", "Function call:", "Calling tool:", "✿FUNCTION✿:")
+LABELS = (*_WORDED_LABELS, ">>>")
 """What a model may write before the name of a tool."""
 
 _MARKUP = re.compile(
@@ -23,7 +24,7 @@ _BODY = re.compile(r"\s*+(?:[{\[]|<[^/])|[\w.:]")
 _JSON_STARTS = re.compile(r"(?:\[\s*+)?\{\s*+[\"']")
 _LABELLED_SO_FAR = re.compile(r"^Tool:(?: ?[\w-]++(?:\n\w{1,4})?)?\Z", re.MULTILINE)
 _ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args|input|action_input|tool_input)["']\s*:""")
-_NAME_KEY = "name|(?:tool|function)(?:_name)?|action|command|recipient_name"
+_NAME_KEY = "name|(?:tool|function)(?:_name)?|action|recipient_name"
 _NAME = rf"""["'](?:{_NAME_KEY})["']\s*:\s*["'](?:functions\.)?"""
 _ANY_CALL = re.compile(rf"""\[?\s*\{{\s*{_NAME}[\w.-]+["'],\s*["']arguments["']\s*:""")
 _LAST_BLOCK = re.compile(r"^```(?P<language>\w*+)\s*+(?P<code>(?:[^`]|`(?!``))*+)(?:```)?\Z", re.MULTILINE)
@@ -58,8 +59,8 @@ def _in_markup(text: str) -> int | None:
     return None
 
 
-def _by_name(text: str, tools: tuple[str, ...]) -> int | None:
-    in_json, as_code = _patterns(tools)
+def _by_name(text: str, tools: tuple[str, ...], *, in_block: bool = False) -> int | None:
+    in_json, as_code = _patterns(tools, in_block)
     if _ANY_CALL.match(text):
         return 0
     starts = [
@@ -83,23 +84,25 @@ def _in_outer_block(text: str, tools: tuple[str, ...]) -> int | None:
         return None
     is_call = block["language"] in ("tool_code", "tool_call") or (
         any(tool in block["code"] for tool in tools)
-        and 0 in (_by_name(block["code"], tools), _in_markup(block["code"]))
+        and 0 in (_by_name(block["code"], tools, in_block=True), _in_markup(block["code"]))
     )
     return block.start() if is_call else None
 
 
 @lru_cache(maxsize=64)
-def _patterns(tools: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(tools: tuple[str, ...], in_block: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Compile two patterns for a call to one of these tools: as JSON, and as Python, XML or a ReAct step."""
     name = f"(?:{'|'.join(map(re.escape, tools))})"
     as_code = (
         rf"(?:\[|print\(|call:)?(?:functions\.|default_api\.)?{name}"
-        r"(?:\( ?(?:\n|\w+ ?=|[{\"']|\)(?! \w))|\s?\{|: ?\{[\"']|\[ARGS\])"
-        rf"|<{name}(?:>\s*+[<{{]|>[^<]{{0,500}}+</{name}>| ?/>| \w+=)|\{{\s*+[\"']{name}[\"']\s*:\s*\{{"
+        r"(?:\( ?(?:\n|\w+ ?=|[{\"']|\)(?! \w))|\s?\{|\[ARGS\])"
+        rf"|<{name}(?:>\s*+[<{{]| ?/>| \w+=)"
         rf"|(?:<use_\w+>\s*+(?:<server_name>[^<]*+</server_name>\s*+)?)?<(?:tool|function)(?:_name)?"
         rf"(?:>| name=[\"']){name}[<\"']"
         rf"|\**Action:\** ?{name} ?\n|Tool: ?{name} ?\n(?:Arg|Input|Param)"
         rf"|\[Call(?:ing|ed) {name}(?:\(| with )"
-        rf"|\[?(?:{'|'.join(LABELS)}) ?{name}(?:\(| ?[{{\n])"
+        rf"|\[?(?:{'|'.join(_WORDED_LABELS)}) ?{name}(?:\(| ?[{{\n])|>>> ?{name}\s?\{{"
     )
+    if not in_block:  # There, these are more likely settings or markup with a key of the same name.
+        as_code += rf"|{name}: ?\{{[\"']|<{name}>[^<]{{0,500}}+</{name}>|\{{\s*+[\"']{name}[\"']\s*:\s*\{{"
     return re.compile(rf"""{_NAME}{name}["']"""), re.compile(as_code)
