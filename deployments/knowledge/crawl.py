@@ -140,6 +140,8 @@ class Crawl:
         try:
             answer = await self._get(url)
         except _Unavailable as error:
+            if self._has_added_known:  # Every earlier page was tried, and those that failed keep their text.
+                return
             raise SourceError(f"The site stopped answering. {error}") from None
         except _TooLarge:
             return
@@ -331,10 +333,11 @@ def _is_document(url: httpx2.URL, media_type: str) -> bool:
 
 
 def _look_the_same(first: _Answer, other: _Answer) -> bool:
-    """Whether they have one title or one text. A notice's text may hold the time, or the request's ID."""
+    """Whether they show the same words. Those with a digit may be the time, or the request's ID."""
     url = str(first.url)
-    ours, theirs = (read_file(url, each.data, each.media_type, url) for each in (first, other))
-    return bool(theirs.text) and (ours.title or ours.text) == (theirs.title or theirs.text)
+    texts = (read_file(url, each.data, each.media_type, url).text for each in (first, other))
+    ours, theirs = ([word for word in text.split() if not any(map(str.isdigit, word))] for text in texts)
+    return bool(theirs) and ours == theirs
 
 
 def _sitemap(data: bytes) -> tuple[list[str], list[str]]:

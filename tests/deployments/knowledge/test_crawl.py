@@ -257,6 +257,37 @@ def test_a_site_may_shrink_to_one_page(library, docs):
     assert (library.status["state"], paths(library, docs)) == ("ready", ["/docs/"])
 
 
+@pytest.mark.parametrize("status", [200, 404])
+def test_a_site_may_shrink_though_all_its_pages_have_one_title(library, docs, status):
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages = dict.fromkeys(docs.pages, HTMLResponse("<h1>Acme</h1><p>This has moved.", status))
+    docs.pages["/docs/"] = page("Acme", "That is all.")
+
+    library.sync()
+
+    assert (library.status["state"], paths(library, docs)) == ("ready", ["/docs/"])
+
+
+def test_one_failing_page_of_two_keeps_its_text_and_stops_nothing(library, site):
+    site.pages = {"/": page("Home", "Hi.", "a"), "/a": page("A", "Text.")}
+    library.add(url=f"{site.url}/")
+    site.pages["/a"] = Response(status_code=500)
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("ready", 2)
+
+
+@pytest.mark.parametrize("notice", ['<img src="soon.png">', '<meta name="robots" content="noindex"><p>Soon'])
+def test_a_notice_with_nothing_to_learn_deletes_nothing(library, docs, notice):
+    library.add(url=f"{docs.url}/docs/")
+    docs.pages = dict.fromkeys(docs.pages, HTMLResponse(notice))
+
+    library.sync()
+
+    assert (library.status["state"], library.status["document_count"]) == ("failed", 3)
+
+
 def test_a_sitemap_that_fails_stops_nothing_and_loses_nothing(library, docs):
     docs.pages["/docs/unlinked"] = page("Tea", "At four.")
     docs.pages["/sitemap.xml"] = Response(f"<urlset><url><loc>{docs.url}/docs/unlinked</loc></url></urlset>")
