@@ -15,7 +15,6 @@ _CHAT_MANNERS = re.compile(
     r"(?: (?:all|everyone|everybody|folks|guys|team|there)\b(?=[,.!]))?[,.!]*"
     r"|\b(?:thanks(?: in advance)?|thank you|thx|please|pls|plz|any ideas?)\b[,.!?]*"
 )
-_AFTER_MANNERS = re.compile(r"\b(?:ok|okay|great|cool|a lot|(?:so|very) much|all|everyone|there)\b|:[\w+-]+:")
 _RUN_TOGETHER = re.compile(r"\b(what|where|when|who|how)s\b")
 _HELPING_VERB = r"(?:am|are|can|could|did|do|does|has|have|is|may|must|should|was|will|would)\b"
 # What kind of answer a question expects. "What" can expect any.
@@ -35,15 +34,19 @@ _OPPOSITES = {"on": "off", "in": "out", "with": "without"}
 _PIVOTS = {"to", "than", "before", "after"}
 _OPPOSITE_SIDES = {"from": "to", "before": "after"}
 _ARROW = re.compile(r"-+>|=>|\u2192|\b(?:into|onto)\b")
-_ARTICLE = re.compile(r"\b(?:an?|the|my|our|your)\b")
+# Articles, and a "to" that only leads to a verb.
+_FILLER = re.compile(
+    r"\b(?:an?|the|my|our|your"
+    r"|(?:how|where|when|what|want|need|like|have|try|trying|way|able|unable|possible) to)\b"
+)
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _NUMBER_AFTER = re.compile(rf"([^\d\s]{{0,20}}) ?({_NUMBER.pattern})")
 _FLAG = re.compile(r"(?<![\w-])-[A-Za-z]\b")
 _SIGNED = re.compile(
     r"\b[a-z]{1,30}[+#]+(?![a-z])|[$\xa3\xa5\u20a0-\u20bf]|(?<![^ `])[!=<>&|+*/%^~]+(?![^ `?])"
 )
-# "A" is a name in "plan A", and "s" is none in "what's".
-_LETTER = re.compile(r"(?<![^ (`\"])[B-HJ-Zb-hj-z](?![\w'+#-]|\.\w)|(?<=[a-z] )A\b")
+# "A" is a name in "plan A", but "s" is none in "what's", and "u" is "you".
+_LETTER = re.compile(r"(?<![^ (`\"])[B-HJ-Zb-hj-tv-z](?![\w'+#-]|\.\w)|(?<=[a-z] )A\b")
 _LONG_WORD = re.compile(r"\b[a-z]{5,20}\b")
 _MOST_WORDS = 3000
 
@@ -97,13 +100,6 @@ class Wording:
         return (_has_number(ours) and _has_number(theirs)) or not _roots(ours).isdisjoint(_roots(theirs))
 
 
-def asks_nothing(text: str) -> bool:
-    """Whether it is only greetings, thanks, mentions and emoji."""
-    for _ in range(2):
-        text = " ".join(_CHAT_MANNERS.sub(" ", text.lower()).split())
-    return not any(map(str.isalnum, _AFTER_MANNERS.sub("", text)))
-
-
 class Spelling:
     """Corrects a one-letter typo, if that gives a word which the known texts use more often.
 
@@ -140,7 +136,7 @@ def _literals(question: str, text: str) -> frozenset[str]:
 
 def _is_reversed(one: str, other: str) -> bool:
     """Whether one says "from Jira" and the other "to Jira", or two things change sides around a pivot."""
-    ours, theirs = (_ARTICLE.sub(" ", _ARROW.sub(" to ", text)) for text in (one, other))
+    ours, theirs = (_FILLER.sub(" ", _ARROW.sub(" to ", text)) for text in (one, other))
     if _has_opposite_side(ours, theirs) or _has_opposite_side(theirs, ours):
         return True
     for pivot in _PIVOTS:

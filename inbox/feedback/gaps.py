@@ -19,6 +19,7 @@ from deployments.knowledge.search import search
 from deployments.models import Agent
 from inbox.feedback.corrections import question_in
 from inbox.messages.reasons import Reason
+from inbox.messages.small_talk import asks_nothing
 from inbox.models import Channel, Exposure, Handover, Message, Vote
 
 DAYS = 90
@@ -81,8 +82,6 @@ def gaps_of(agent: Agent) -> list[Gap]:
 
 
 def _failed(agent: Agent) -> list[Message]:
-    from deployments.knowledge.wording import asks_nothing
-
     recent = Message.objects.filter(
         deployment__agent=agent, received_at__gte=timezone.now() - timedelta(days=DAYS), event__wiped_at=None
     )

@@ -49,6 +49,9 @@ def test_a_high_cosine_does_not_join_questions_that_contradict_each_other(one, o
         ("Does Python 3 run on Ubuntu 22?", "Does Ubuntu 22 run Python 3?"),
         ("What's the guest wifi password?", "What is the password of the wifi for guests?"),
         ("How do I log in?", "I can't log in"),
+        ("How do I connect to the VPN?", "VPN: how to connect?"),
+        ("Can I upgrade to Pro?", "Pro, is it possible to upgrade?"),
+        ("can u reset passwords", "r passwords reset"),
     ],
 )
 def test_another_order_or_spelling_is_no_contradiction(one, other):

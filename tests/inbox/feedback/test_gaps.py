@@ -15,7 +15,14 @@ def test_questions_that_mean_the_same_are_one_row_most_asked_first(desk):
 
 
 def test_a_greeting_or_thanks_is_no_gap(desk):
-    for text in ("hello there", "OK, thanks so much!", "👍", ":pray:", "Hi, gym? Thanks"):
+    for text in (
+        "hello there",
+        "OK, thanks so much!",
+        "👍",
+        ":pray:",
+        "that worked, thanks all",
+        "Hi, gym? Thanks",
+    ):
         desk.ask(text)
     assert desk.gaps == [("Hi, gym? Thanks", 1, None)]
 
