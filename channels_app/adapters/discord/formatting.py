@@ -16,6 +16,7 @@ _MAX_MENTIONS = 50
 _MAX_BUTTONS = 25
 _WIDEST_COLUMN = 30
 _SUPPRESS_EMBEDS = 1 << 2
+_CODE_OR_LINK = re.compile(r"`[^`]+`|!?\[(?P<label>\[\d+\]|[^\[\]|]+)\]\(https?://[^\s()|]+\)")
 
 
 def split(text: str) -> list[str]:
@@ -67,8 +68,16 @@ def _with_tables_as_code(text: str) -> str:
         if token.type == "table_open" and token.level == 0 and token.map:
             start, end = token.map
             if not any("```" in line for line in lines[start:end]):
-                lines[start:end] = ["```", *_aligned(lines[start:end]), "```"]
+                lines[start:end] = _as_code(lines[start:end])
     return "\n".join(lines)
+
+
+def _as_code(table: list[str]) -> list[str]:
+    """Write a table as a code block with its links below, because a link in code cannot be clicked."""
+    links = [found[0] for line in table for found in _CODE_OR_LINK.finditer(line) if found["label"]]
+    rows = [_CODE_OR_LINK.sub(lambda found: found["label"] or found[0], line) for line in table]
+    below = [" ".join(dict.fromkeys(link.removeprefix("!") for link in links))] if links else []
+    return ["```", *_aligned(rows), "```", *below]
 
 
 def _aligned(table: list[str]) -> list[str]:

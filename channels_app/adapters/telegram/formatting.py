@@ -102,7 +102,7 @@ def _node(node: "SyntaxTreeNode") -> Formatted:
     if node.type in ("link", "image"):
         return _link(node)
     if node.type == "table":
-        return Formatted(_table(node)).styled("pre")
+        return Formatted.join([Formatted(_table(node)).styled("pre"), _links_in(node)], "\n")
     return _children(node) if node.children else _leaf(node)
 
 
@@ -128,12 +128,19 @@ def _link(node: "SyntaxTreeNode") -> Formatted:
 
 def _table(table: "SyntaxTreeNode") -> str:
     rows = [
-        [_children(cell).plain().text for cell in row.children]
+        [_children(cell).text for cell in row.children]
         for section in table.children
         for row in section.children
     ]
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
     return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _links_in(table: "SyntaxTreeNode") -> Formatted:
+    """List a table's links, each once. They go below it, because a link in code cannot be clicked."""
+    links = (_link(node) for node in table.walk() if node.type in ("link", "image"))
+    distinct = {link.plain().text: link for link in links if any("url" in each for each in link.entities)}
+    return Formatted.join(distinct.values(), " ")
 
 
 def _leaf(node: "SyntaxTreeNode") -> Formatted:

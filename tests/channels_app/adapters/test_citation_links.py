@@ -27,3 +27,19 @@ def test_telegram_gets_an_entity():
 
     assert shown.text == "Sign in [1]."
     assert list(shown.entities) == [{"type": "text_link", "offset": 8, "length": 3, "url": URL}]
+
+
+def test_a_table_that_becomes_code_has_its_links_below_it():
+    table = "| Plan | Days |\n|---|---|\n| Free [1] | 7 [1] |"
+    reply = read_reply(table, [Passage(1, "vpn.md", "VPN", URL, "…")]).text
+
+    [part] = discord.split(reply)
+    code = "```\nPlan     | Days\n-------- | -----\nFree [1] | 7 [1]\n```"
+    assert discord.message(part, None)["content"] == f"{code}\n[[1]]({URL})"
+
+    shown = telegram.render(reply)
+    assert shown.text == "Plan     | Days\nFree [1] | 7 [1]\n[1]"
+    assert list(shown.entities) == [
+        {"type": "pre", "offset": 0, "length": 32},
+        {"type": "text_link", "offset": 33, "length": 3, "url": URL},
+    ]
