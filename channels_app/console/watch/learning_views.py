@@ -18,9 +18,11 @@ from astrabox.seams.channel import ChannelInbound, ChannelReaction
 from channels_app.console.watch import chats
 from channels_app.console.watch.listing import Choice, ListForm, given, newest
 from channels_app.console.watch.pages import READ, WRITE, Request, back, cleaned, needs, page, reporting
+from channels_app.console.watch.searching import containing
 from channels_app.ingress.receive import ingest
 from channels_app.models import Delivery
 from deployments.admin.base import confirmation, posted
+from deployments.admin.fields import TextField
 from deployments.admin.forms import ActionForm
 from deployments.models import Agent, SavedAnswer
 from inbox.feedback import actions, corrections, gaps
@@ -50,10 +52,10 @@ class AnswerFilters(AgentFilter):
 
 class AnswerForm(ActionForm, forms.Form):
     agent = forms.ModelChoiceField(_AGENTS, empty_label=None)
-    question = forms.CharField(
+    question = TextField(
         widget=forms.Textarea({"rows": 2}), help_text="The search also finds it in other words."
     )
-    answer = forms.CharField(widget=forms.Textarea({"rows": 6}), help_text="Markdown.")
+    answer = TextField(widget=forms.Textarea({"rows": 6}), help_text="Markdown.")
     dm_only = forms.BooleanField(label="Use it only in the DM that it came from", required=False)
     approved = forms.BooleanField(label="Approved, so that the Agent uses it", required=False)
 
@@ -65,7 +67,7 @@ class AnswerForm(ActionForm, forms.Form):
         self.fields = {name: field for name, field in self.fields.items() if shown.get(name, True)}
 
     def act(self) -> SavedAnswer:
-        changes = {**self.cleaned_data, "answer": self.cleaned_data["answer"].replace("\r\n", "\n")}
+        changes = dict(self.cleaned_data)
         if not changes.pop("dm_only", True):
             changes["dm_channel"] = None
         return actions.save_answer(self.saved, changes, actor=self.actor)
@@ -115,8 +117,14 @@ def accept(request: Request, message_id: int, line_id: int) -> HttpResponse:
     """Save what a person said in the chat as the answer to a question."""
     asked = get_object_or_404(Message, pk=message_id)
     line = get_object_or_404(Message, pk=line_id, deployment__agent=asked.deployment.agent_id)
+    draft = corrections.draft_for(asked, line.text, said_in=line)
+    same = draft.agent.answers.filter(
+        question_event=asked.event_id, answer_event=line.event_id, approved=True
+    )
     with reporting(request, "Saved. The Agent answers that question this way from now on."):
-        actions.save_answer(corrections.draft_for(asked, line.text, said_in=line), {}, actor=request.user)
+        if same.exists():  # The button is still there in another tab, or after Back.
+            raise APIError("ALREADY_SAVED", "That answer has already been saved. See Saved answers.", 409)
+        actions.save_answer(draft, {}, actor=request.user)
     return back(request, reverse("admin:console_gaps"))
 
 
@@ -134,7 +142,7 @@ def answer_list(request: Request) -> HttpResponse:
     if chosen["state"]:
         matching &= Q(approved=chosen["state"] == "approved")
     if words := chosen["q"]:
-        matching &= Q(question__icontains=words) | Q(answer__icontains=words)
+        matching &= containing("question", words) | containing("answer", words)
     listing = newest(SavedAnswer.objects.filter(matching).select_related("agent"), before=chosen["before"])
     return page(request, "lists/answers", "Saved answers", form=form, listing=listing)
 

@@ -1,4 +1,4 @@
-"""What the search box of the Messages list matches."""
+"""What the search boxes of the lists match."""
 
 import re
 
@@ -19,11 +19,12 @@ def matching_words(words: str) -> Q:
     """
     if not words:
         return Q()
-    said = _contains("event__text", words) | _contains("event__sender_name", words)
+    said = containing("event__text", words) | containing("event__sender_name", words)
     return (said & ~Q(tier="")) | _has_id(words)
 
 
-def _contains(field: str, words: str) -> Q:
+def containing(field: str, words: str) -> Q:
+    """Match a field that holds the words, in any letter case."""
     if words.isascii():
         return Q(**{f"{field}__icontains": words})
     # SQLite's LIKE, and PostgreSQL in the C locale, know the case of ASCII letters only.

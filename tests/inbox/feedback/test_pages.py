@@ -30,6 +30,8 @@ def test_a_persons_answer_is_saved_with_one_click_and_stays_theirs_to_erase(desk
     assert "<img src=x" not in page
     assert member_of("Viewers").post(button).status_code == 403
     operator.post(button)
+    assert "already been saved" in operator.post(button, {"tab": "another"}, follow=True).text
+    assert len(desk.answers) == 1
     assert desk.found("visitor parking") == line.text
     assert desk.gaps == []
     assert "<img src=x" not in shown(operator, "/admin/answers/")
@@ -68,6 +70,14 @@ def test_an_answer_is_added_edited_and_deleted_with_no_text_in_the_audit_log(des
     operator.post(f"{url}delete/")
     assert desk.answers == []
     assert "Row" not in str(list(AuditEntry.objects.filter(target_type="saved answer").values()))
+
+
+def test_an_answer_keeps_plain_line_breaks_and_is_found_in_any_letter_case(desk, operator):
+    typed = {"agent": desk.bot.agent_id, "question": "Счёт\r\nневерный", "answer": "Über\r\nuns"}
+    operator.post("/admin/answers/new/", typed)
+    [saved] = desk.answers
+    assert "\r" not in saved["question"] + saved["answer"]
+    assert all("Über" in shown(operator, "/admin/answers/", q=words) for words in ("счёт", "über"))
 
 
 def test_a_suggestion_is_approved_from_the_list(desk, operator):
