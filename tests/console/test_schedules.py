@@ -113,3 +113,9 @@ def test_a_viewer_sees_a_schedule_and_cannot_run_it(console, bot):
 
     assert "Run now" not in viewer.get(page_of(schedule)).text
     assert viewer.post(page_of(schedule, "run")).status_code == 403
+
+
+@pytest.mark.parametrize("kind", ["schedule", "eventhook"])
+def test_each_text_with_a_limit_has_the_counter_that_the_script_fills(admin_client, kind):
+    page = admin_client.get(f"/admin/inbox/{kind}/add/").text
+    assert page.count("ab-counter") == page.count("data-limit") > 0
