@@ -30,6 +30,8 @@ def test_a_draft_is_edited_in_the_bot_inbox_while_messages_arrive(page, server, 
     page.get_by_role("textbox", name="The Agent's draft").fill("Run the script.")
     hook(server, deployment, "/human my invoice is wrong", room="billing")
     page.get_by_role("button", name="Resume the Agent").click()
+    expect(page.get_by_role("button", name="Resume the Agent")).to_have_count(0)
+    page.goto(f"/admin/admissions/?agent={deployment['agent_id']}")
     page.get_by_role("button", name="Approve and send").click()
     expect(page.locator(".for-person")).to_have_count(0)
     sent = server.results("deliveries", deployment_id=deployment["id"])

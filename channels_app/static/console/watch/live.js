@@ -39,6 +39,17 @@ export function fill(element, html) {
   parsed.innerHTML = html;
   patch(element, parsed.content);
   showLocalTimes(element);
+  restoreEdits(element);
+}
+
+// The tab keeps an edit to a draft, because dealing with another item or a filter draws the list anew.
+const editKey = (box) => `${box.form.action} ${box.defaultValue}`;
+
+function restoreEdits(root) {
+  for (const box of root.querySelectorAll(".draft textarea")) {
+    const edit = sessionStorage.getItem(editKey(box));
+    if (edit !== null && box.value === box.defaultValue) box.value = edit;
+  }
 }
 
 // A form's token is masked anew each time, which is no change.
@@ -121,6 +132,10 @@ function listen(query, wait = 500) {
 
 regions.forEach(remember);
 showLocalTimes(document);
+restoreEdits(document);
+document.addEventListener("input", ({ target }) => {
+  if (target.matches(".draft textarea")) sessionStorage.setItem(editKey(target), target.value);
+});
 document.addEventListener("visibilitychange", () => stale && refresh());
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
