@@ -1,6 +1,7 @@
 """The routes of knowledge bases and their documents, and the shapes of a search."""
 
 import io
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.db.models import QuerySet
@@ -19,6 +20,9 @@ from deployments import actions
 from deployments.actions.records import refuse
 from deployments.api.views import ConfiguredResource
 from deployments.models import Document, KnowledgeBase
+
+# As Markdown, a YAML file would lose its first document as front matter.
+_KINDS_OF_TEXT = {".html": "html", ".htm": "html", ".xhtml": "html", ".yaml": "plain", ".yml": "plain"}
 
 
 class KnowledgeBaseSerializer(StrictSerializer, serializers.ModelSerializer[KnowledgeBase]):
@@ -109,7 +113,7 @@ class Documents(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destroy
         if not request.content_type.startswith("multipart/"):
             given = validated(TextUploadSerializer, request.data)
             # The text may have been taken from a PDF whose name it keeps.
-            kind = "html" if given["name"].lower().endswith((".html", ".htm", ".xhtml")) else "markdown"
+            kind = _KINDS_OF_TEXT.get(PurePosixPath(given["name"].lower()).suffix, "markdown")
             return [(given["name"], io.BytesIO(given["text"].encode()), f"text/{kind}; charset=utf-8")]
         files = [file for field in request.FILES for file in request.FILES.getlist(field)]
         if not files:

@@ -57,6 +57,15 @@ def test_text_can_be_posted_as_json(library, api, name, text):
     assert (library.answer("tea"), library.search("tea")["results"][0]["text"]) == (name, "At four.")
 
 
+def test_the_first_document_of_posted_yaml_is_no_front_matter(library, api):
+    library.add()
+
+    api.post(f"{library.base}/documents", {"name": "menu.yaml", "text": "---\ntea: four\n\n---\nrum: no"})
+    library.worker.drain()
+
+    assert "tea: four" in library.search("tea")["results"][0]["text"]
+
+
 @pytest.mark.store
 def test_only_a_changed_passage_is_embedded_and_the_old_version_serves_until_then(library, embeddings):
     both = SHOP["refunds.md"] + "\n\n# Vouchers\n\nVouchers last a year."
