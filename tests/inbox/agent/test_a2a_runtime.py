@@ -63,6 +63,12 @@ def test_chunks_of_a_named_file_are_joined():
     assert [file.data for file in parts.files_of(sent)] == [b"12", b"3", b"4"]
 
 
+def test_two_pictures_with_one_name_are_not_joined():
+    picture = b"\x89PNG\r\n\x1a\n"
+    sent = [Part(raw=raw, filename="image.png") for raw in (picture, b"1", picture, b"2")]
+    assert [file.data for file in parts.files_of(sent)] == [picture + b"1", picture + b"2"]
+
+
 def test_a_hooks_instruction_is_in_the_text_before_its_event(api, bot, agent, client, worker):
     fields = {"deployment_id": bot.id, "room": "ops", "instruction": "Say what broke."}
     hook = api.post("/api/v1/event-hooks", fields).json()

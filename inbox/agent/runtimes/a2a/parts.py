@@ -4,8 +4,6 @@ import dataclasses
 import json
 import uuid
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from a2a.types import Message, Part, Role
@@ -14,6 +12,8 @@ from google.protobuf.json_format import MessageToDict
 from astrabox.seams.agent_runtime import Exchange, TurnRequest
 from astrabox.seams.file import File
 from inbox.agent import prompt
+
+_FILE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04")
 
 
 def opening(turn: TurnRequest) -> Message:
@@ -87,15 +87,16 @@ def _with_integers(value: Any) -> Any:
 def files_of(parts: Iterable[Part], name: str = "") -> list[File]:
     """The parts that hold bytes. Those without a name of their own get `name`.
 
-    Neighbours with the same name of their own are the chunks of one file.
+    Neighbours with the same name of their own are the chunks of one file, unless one starts as a file does.
     """
-    files: list[File] = []
-    for filename, neighbours in groupby(
-        (part for part in parts if part.HasField("raw")), attrgetter("filename")
-    ):
-        chunks = list(neighbours)
-        if filename:
-            files.append(File(filename, b"".join(chunk.raw for chunk in chunks), chunks[0].media_type))
+    chunked: list[list[Part]] = []
+    for part in (part for part in parts if part.HasField("raw")):
+        is_named_alike = chunked and part.filename and part.filename == chunked[-1][0].filename
+        if is_named_alike and not part.raw.startswith(_FILE_SIGNATURES):
+            chunked[-1].append(part)
         else:
-            files += [File(name, chunk.raw, chunk.media_type) for chunk in chunks]
-    return files
+            chunked.append([part])
+    return [
+        File(chunks[0].filename or name, b"".join(chunk.raw for chunk in chunks), chunks[0].media_type)
+        for chunks in chunked
+    ]
