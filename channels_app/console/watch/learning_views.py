@@ -14,11 +14,11 @@ from django.views.decorators.http import require_POST
 
 from astrabox.common import limits
 from astrabox.common.utils.errors import APIError
+from astrabox.db.text_search import containing
 from astrabox.seams.channel import ChannelInbound, ChannelReaction
 from channels_app.console.watch import chats
 from channels_app.console.watch.listing import Choice, ListForm, given, newest
 from channels_app.console.watch.pages import READ, WRITE, Request, back, cleaned, needs, page, reporting
-from channels_app.console.watch.searching import containing
 from channels_app.ingress.receive import ingest
 from channels_app.models import Delivery
 from deployments.admin.base import confirmation, posted

@@ -1,14 +1,14 @@
-"""What the search boxes of the lists match."""
+"""What the search box of the Messages list matches."""
 
 import re
 
 from django.db.models import Q
 
+from astrabox.db.text_search import containing
 from deployments.models import Deployment
 from inbox.models import Alias
 
 _NUMBERED = re.compile(r"(?:(message|turn|session) *|#)?([0-9]{1,18})", re.IGNORECASE)
-_TURKISH_I = set("iI\u0130\u0131")
 _ID_FIELDS = {"message": "pk", "turn": "turn", "session": "turn__session"}
 
 
@@ -21,21 +21,6 @@ def matching_words(words: str) -> Q:
         return Q()
     said = containing("event__text", words) | containing("event__sender_name", words)
     return (said & ~Q(tier="")) | _has_id(words)
-
-
-def containing(field: str, words: str) -> Q:
-    """Match a field that holds the words, in any letter case."""
-    if words.isascii():
-        return Q(**{f"{field}__icontains": words})
-    # SQLite's LIKE, and PostgreSQL in the C locale, know the case of ASCII letters only.
-    return Q(**{f"{field}__regex": "".join(map(_in_any_case, words))})
-
-
-def _in_any_case(character: str) -> str:
-    cases = {character, character.lower(), character.upper(), character.upper().lower()}
-    cases |= {"ς"} if character.upper() == "Σ" else set()
-    cases |= _TURKISH_I if character in _TURKISH_I else set()
-    return f"(?:{'|'.join(map(re.escape, sorted(cases)))})"
 
 
 def _has_id(words: str) -> Q:

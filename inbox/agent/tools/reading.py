@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from astrabox.db.text_search import containing
 from astrabox.seams.tool import ToolError
 from inbox.agent.speakers import author_of
 from inbox.agent.tools.base import Builtin, InChatOnly, Scope
@@ -36,7 +37,7 @@ class ChannelRead(Builtin):
     name: ClassVar[str] = "channel_read"
     read_only: ClassVar[bool] = True
     channel: str | None = Field(default=None, description="Another group's ID. Leave out for this chat.")
-    text: str | None = Field(default=None, description="Only messages that contain this.")
+    text: str | None = Field(default=None, max_length=1000, description="Only messages that contain this.")
     sender: str | None = Field(default=None, description="Only messages from this sender ID.")
     since: datetime | None = None
     until: datetime | None = None
@@ -80,7 +81,7 @@ class ChannelRead(Builtin):
 
     def _matching(self, events: QuerySet[SourceEvent]) -> QuerySet[SourceEvent]:
         if self.text:
-            events = events.filter(Q(text__icontains=self.text) | Q(transcript__icontains=self.text))
+            events = events.filter(containing("text", self.text) | containing("transcript", self.text))
         filters = {
             "participant": self.sender,
             "sent_at__gte": _aware(self.since),

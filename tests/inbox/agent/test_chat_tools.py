@@ -107,6 +107,13 @@ def test_a_page_is_capped_and_what_is_left_out_stays_pending(bot, use, text, sen
     assert len(bot.inbox(state="pending")) == sent - returned
 
 
+def test_text_is_found_in_any_letter_case(bot, use):
+    bot.post("Ошибка входа", room="ops")
+    bot.post("lunch?", room="ops")
+
+    assert texts(use(bot, "channel_read", text="ошибка")) == ["Ошибка входа"]
+
+
 def test_a_digest_that_was_read_starts_no_turn_of_its_own(make_bot, api, model, worker):
     bot = make_bot(attention_policy="digest")
     bot.send("hi", room="ops", mention=True)
