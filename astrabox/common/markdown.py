@@ -27,7 +27,7 @@ _DEEPEST_NESTING = 16
 _FENCE_LINE = re.compile(r"^([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)(`{3,}+|~{3,}+)(.*)$", re.MULTILINE)
 _BLANK_LINES = re.compile(r"\s*\n")
 _SPACES = re.compile(r"\s*")
-_INLINE_SPAN = re.compile(r"\[[^\[\]\n]*\]\([^\[\s)]*\)|`[^`\n]+`|\*\*[^*\n]+\*\*")
+_INLINE_SPAN = re.compile(r"\[(?:\[\d+\]|[^\[\]\n]*)\]\([^\[\s)]*\)|`[^`\n]+`|\*\*[^*\n]+\*\*")
 
 # Best first; each finds the last break of its kind. A part that began with ``` would open a fence.
 _BREAKS = [

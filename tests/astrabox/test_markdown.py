@@ -112,6 +112,12 @@ def test_a_megabyte_is_measured_only_a_few_times_over(unit):
     assert sum(measured) < 6 * len(text)
 
 
+def test_a_citation_is_not_cut_in_text_without_spaces():
+    citation = "[[1]](https://example.com/returns)"
+
+    assert split_markdown("返" * 40 + citation, 60) == ["返" * 40, citation]
+
+
 def test_a_limit_that_holds_no_character_is_refused():
     with pytest.raises(ValueError, match="too small"):
         split_markdown("😀", 1, utf16_length)
