@@ -53,6 +53,17 @@ def test_a_questions_file_is_named_and_a_rewritten_artifact_is_posted_whole(bot)
     assert bot.replies[1] == "Size: 100"
 
 
+def test_text_that_an_earlier_release_posted_with_a_question_is_not_posted_again(bot):
+    bot.send("sketch it")
+    turn = Turn.objects.get()
+    del turn.saved["shown"]
+    turn.write(saved=turn.saved | {"posted": "Size: 10"})
+
+    bot.send("red")
+
+    assert bot.replies[1] == "It is red."
+
+
 def test_whole_numbers_in_data_stay_whole():
     data = ParseDict({"ids": [12345678901, 0.5]}, Value())
     assert "[12345678901,0.5]" in "".join(parts.text_of([Part(data=data)]).split())

@@ -144,7 +144,9 @@ class _Run:
 
     def _new_text(self) -> str:
         """The artifacts' text, without what was posted before a question."""
-        return "\n\n".join(filter(None, map(self._unposted, self._task.artifacts)))
+        text = "\n\n".join(filter(None, map(self._unposted, self._task.artifacts)))
+        # A Turn that has waited since an earlier release saved the text itself.
+        return text.removeprefix(self._saved.get("posted", "")).strip()
 
     def _unposted(self, artifact: Artifact) -> str:
         """The text that was added to the artifact, or all of it if the agent has rewritten it."""
