@@ -1,12 +1,9 @@
 """What `backtest --transcript` takes for an export of 100,000 messages, and for a tenth of it."""
 
 import json
-import os
 import random
-import subprocess
-import sys
-from pathlib import Path
 
+from tests.benchmarks.rig import run_measured
 from tests.e2e.harness import MANAGE, Install
 from tests.judges import exports
 
@@ -37,19 +34,16 @@ def _talk(size):
 
 
 def _play(install, deployment, folder, size):
-    # Written by a process of its own, since a child's peak memory starts at its parent's.
-    subprocess.run([sys.executable, "-m", __name__, folder, str(size)], check=True)
+    exports.discord_file(folder, _talk(size))
     (export,), report = folder.glob("*.json"), folder / "report"
     arguments = ["backtest", deployment["id"], "--transcript", export, "--json"]
     with report.open("w") as out:
-        process = subprocess.Popen([*MANAGE, *arguments], env=install.env, stdout=out)
-        _, status, used = os.wait4(process.pid, 0)
-    assert status == 0
+        cpu_s, peak_mb = run_measured([*MANAGE, *arguments], env=install.env, stdout=out)
     found = json.loads(report.read_text())
     assert (found["messages"], found["errors"]) == (size, 0)
     return {
-        "cpu_s": used.ru_utime + used.ru_stime,
-        "peak_mb": used.ru_maxrss / 1024,
+        "cpu_s": cpu_s,
+        "peak_mb": peak_mb,
         "file_mb": export.stat().st_size / 2**20,
         "searches": found["pitch"]["unanswered"],
     }
@@ -60,7 +54,3 @@ def rows(found):
         small, large = found["small"], found["large"]
         yield "Backtest of 100,000 messages, CPU s (10,000)", large["cpu_s"], small["cpu_s"], ("<=", 12)
         yield "Backtest of 100,000 messages, peak MB", large["peak_mb"], None, ("<=", 500)
-
-
-if __name__ == "__main__":
-    exports.discord_file(Path(sys.argv[1]), _talk(int(sys.argv[2])))

@@ -1,12 +1,10 @@
 """Searching 100,000 passages, and how learning grows with the number of pages."""
 
 import itertools
-import os
 import random
 import subprocess
 import time
 import zlib
-from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -14,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from tests.benchmarks.rig import memory_mb, percentile
+from tests.benchmarks.rig import memory_mb, percentile, run_measured
 from tests.e2e.harness import MANAGE, POSTGRES_URL, Install
 from tests.fakes.server import LoopbackServer, wait_for
 
@@ -58,15 +56,12 @@ def libraries_loaded_by_a_reply(install, server):
 
 def _learn(install, folder):
     """The seconds that it takes, its CPU seconds and its greatest memory."""
-    started, peak = time.perf_counter(), 0
+    started = time.perf_counter()
     command = [*MANAGE, "learn", folder, "--agent", install.create("agents", name=folder.name)["id"]]
-    process = psutil.Popen(command, env=install.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        with suppress(psutil.Error):
-            peak = max(peak, process.memory_info().rss / 2**20)
-        time.sleep(0.1)
-    assert ended[1] == 0, "astrabox learn failed"
-    return {"s": time.perf_counter() - started, "cpu_s": ended[2].ru_utime + ended[2].ru_stime, "mb": peak}
+    cpu_s, peak_mb = run_measured(
+        command, env=install.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    return {"s": time.perf_counter() - started, "cpu_s": cpu_s, "mb": peak_mb}
 
 
 def _search(install, server):

@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+import os
+import re
+import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import psutil
@@ -12,6 +16,21 @@ from starlette.responses import JSONResponse
 from tests.fakes.telegram import FakeTelegram
 
 REPLY = "The deploy finished at noon and all three checks passed"
+
+
+def run_measured(command, **options):
+    """Run a command to its end. Returns its CPU seconds and its peak memory in MB.
+
+    The peak is read from /proc, because the one that `wait4` reports starts at the parent's.
+    """
+    process, peak_kb = subprocess.Popen(command, **options), 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak_kb = int(found[1])
+        time.sleep(0.02)
+    _, status, used = ended
+    assert status == 0, f"{command} failed"
+    return used.ru_utime + used.ru_stime, peak_kb / 1024
 
 
 def _tree(process):
