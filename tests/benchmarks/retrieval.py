@@ -24,7 +24,8 @@ def _sets(folder):
         print(f"Skipping the public questions: there is no {_ARCHIVE}.", file=sys.stderr)
         return
     with tarfile.open(_ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
+        archive.extractall(folder)
     yield from (folder / name for name in _TARGETS)
 
 
