@@ -14,7 +14,7 @@ from astrabox.work import aio
 from deployments import cache
 from deployments.knowledge.search import has_knowledge, search
 from deployments.model_choice import agent_model
-from deployments.models import Deployment
+from deployments.models import Agent, Deployment, Role
 from inbox.agent import knowledge, rehearsal
 from inbox.agent.speakers import speaker_of
 from inbox.messages.reasons import Reason
@@ -129,7 +129,7 @@ def _request(deployment: Deployment, line: Line, sourced: bool) -> TurnRequest:
     message = TurnMessage(
         1, "person", speaker_of(line.sender_name, line.sender), line.sender, line.text, line.sent_at
     )
-    found = _search(deployment, line)
+    found = _search(agent, role, line)
     return TurnRequest(
         turn_id="",
         session_id=0,
@@ -157,10 +157,9 @@ def _request(deployment: Deployment, line: Line, sourced: bool) -> TurnRequest:
     )
 
 
-def _search(deployment: Deployment, line: Line) -> Search:
-    role = role_for(deployment, line)
-    agent = knowledge.as_searched_under(deployment.agent, role)
-    found = search(agent, line.text, role=role, limit=knowledge.PASSAGES_PER_SEARCH)
+def _search(agent: Agent, role: Role, line: Line) -> Search:
+    searched = knowledge.as_searched_under(agent, role)
+    found = search(searched, line.text, role=role, limit=knowledge.PASSAGES_PER_SEARCH)
     passages = tuple(
         Passage(number, hit.document, hit.title, hit.url, hit.text, hit.headings, hit.base_id)
         for number, hit in enumerate(found.hits, 1)

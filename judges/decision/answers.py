@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from astrabox.seams.channel import ChannelThread
 from inbox.messages.facts import Facts
 from inbox.messages.small_talk import SmallTalk, small_talk
 
@@ -65,17 +66,21 @@ def answered_by(participant: str, text: str, facts: Facts, questions: Sequence[A
     return [] if found and small_talk(text, names) in _NO_ANSWERS else found
 
 
-def _points_at(facts: Facts, question: Asked) -> bool:
-    """Whether the line quotes the question, or is in its thread.
+def thread_of(facts: Facts) -> ChannelThread | None:
+    """Return the thread that the line is in.
 
     A forum's topic and the comments under a channel's post hold unrelated talk, so they do not count.
     """
+    thread = facts.thread_root
+    return thread if thread and thread.kind == "thread" and not thread.channel_post else None
+
+
+def _points_at(facts: Facts, question: Asked) -> bool:
+    """Whether the line quotes the question, or is in its thread."""
     if facts.reference == question.key:
         return True
-    thread = facts.thread_root
-    if thread is None or thread.kind != "thread" or thread.channel_post:
-        return False
-    return thread.key == question.key or str(thread.message_id) == question.thread
+    thread = thread_of(facts)
+    return thread is not None and (thread.key == question.key or str(thread.message_id) == question.thread)
 
 
 def _with_follow_ups(found: list[Asked], questions: Sequence[Asked]) -> list[Asked]:

@@ -84,9 +84,8 @@ def key_asked_about(deployment: Deployment, mention: Facts) -> str | None:
     """Return the key of the message that a mention quotes, or else of the one that began its thread."""
     if deployment.execution_mode == ExecutionMode.LINKED:
         return None  # With linked accounts, a sender's message runs only as that sender.
-    thread = mention.thread_root
-    root = thread.key if thread and thread.kind == "thread" and not thread.channel_post else None
-    return mention.reference or root
+    thread = answers.thread_of(mention)
+    return mention.reference or (thread.key if thread else None)
 
 
 def _asked_about(deployment: Deployment, mention: Message) -> Message | None:
